@@ -111,7 +111,7 @@ def simulate(
     run = launch(
         batch_padding,
         plan.cores,
-        *(sizes, flags, sources, results, plan, worker),
+        *(batch, sizes, flags, sources, results, plan, worker),
         chip=chip,
         outputs=[pointer.target for pointer in pointers[1::2]],
         pointers=pointers,

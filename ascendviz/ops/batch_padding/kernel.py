@@ -41,11 +41,13 @@ class Padder:
         pipe.init_buffer(pong, 2 * plan.buffer)
         self.buffers = ping.get(asc.float16), pong.get(asc.float16)
 
-    def read_sizes(self, shapes: asc.GlobalTensor, is_padding: asc.GlobalTensor) -> None:
+    def read_sizes(
+        self, batch: int, shapes: asc.GlobalTensor, is_padding: asc.GlobalTensor
+    ) -> None:
         """Every core reads every size, because a task's number depends on all before it."""
         self.targets = {
             b: self.plan.target(shapes.get_value(2 * b), shapes.get_value(2 * b + 1))
-            for b in range(is_padding.get_size())
+            for b in range(batch)
             if is_padding.get_value(b)
         }
 
@@ -118,6 +120,7 @@ class Padder:
 
 @asc.jit
 def batch_padding(
+    batch: int,
     shapes: asc.GlobalAddress,
     is_padding: asc.GlobalAddress,
     sources: asc.GlobalAddress,
@@ -127,5 +130,5 @@ def batch_padding(
 ) -> None:
     """The entry point. `sources` and `results` hold an address for each matrix."""
     padder = worker(sources, results, plan)
-    padder.read_sizes(tensor_at(shapes, asc.uint32), tensor_at(is_padding, asc.uint8))
+    padder.read_sizes(batch, tensor_at(shapes, asc.uint32), tensor_at(is_padding, asc.uint8))
     padder.run()

@@ -158,7 +158,8 @@ def publish(place: asc.GlobalTensor, value: int) -> None:
     asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, place)
 
 
-@asc.jit
+# It runs only on vector cores, but sync_all needs one of the MIX types.
+@asc.jit(kernel_type=asc.KernelType.MIX_AIV_1_0)
 def worker_combine(
     context: asc.GlobalAddress,
     expert_scales: asc.GlobalAddress,
