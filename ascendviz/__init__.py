@@ -13,6 +13,7 @@ from ascendviz.model.damage import replay
 from ascendviz.model.explain import explain
 from ascendviz.model.findings import Finding, NotModelled
 from ascendviz.model.global_memory import Placeholder, Pointer
+from ascendviz.model.record import PIPES
 from ascendviz.model.run import KernelError, KernelWarning, Run
 from ascendviz.model.trace import Trace
 from ascendviz.model.trace_files import load_trace, save_trace
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ascendviz import ops, views, workbook
 
 __all__ = [
+    "PIPES",
     "Arrival",
     "Chip",
     "Comparison",

@@ -1,7 +1,9 @@
 """What the lessons use besides the model: computed prose, source listings and exercises."""
 
+from ascendviz.model.run import plural
 from ascendviz.workbook.devices import mismatches_drawn
 from ascendviz.workbook.exercises import check
+from ascendviz.workbook.peek import peek
 from ascendviz.workbook.prose import say, source, table
 
-__all__ = ["check", "mismatches_drawn", "say", "source", "table"]
+__all__ = ["check", "mismatches_drawn", "peek", "plural", "say", "source", "table"]
