@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ascendviz import asc, layouts, tiling
-from ascendviz.arrays import load_array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip, load_chip
+from ascendviz.compare import Comparison, compare
+from ascendviz.files.arrays import load_array
 from ascendviz.model.arrivals import Arrival
-from ascendviz.model.compare import Comparison, compare
 from ascendviz.model.damage import replay
 from ascendviz.model.explain import explain
 from ascendviz.model.findings import Finding, NotModelled

@@ -9,7 +9,7 @@ import numpy as np
 
 import ascendviz as av
 from ascendviz import asc
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import ceil_div, round_up, tiles
 
 AT, EVENT, HALF = asc.TPosition, asc.HardEvent, asc.float16

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ascendviz.mismatch import differs
+from ascendviz._support.floats import differs
 from ascendviz.model.findings import Finding
 from ascendviz.model.footprint import Array
 from ascendviz.model.run import Run

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ascendviz.arrays import Source, entries, load_array
+from ascendviz.files.arrays import Source, entries, load_array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.resources import read_data
 from ascendviz.room import require_room

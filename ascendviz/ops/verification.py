@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.arrays import Source, entries, load_array
-from ascendviz.model.compare import Comparison, compare
+from ascendviz.compare import Comparison, compare
+from ascendviz.files.arrays import Source, entries, load_array
 from ascendviz.model.run import Run
 
 MOST_TO_LOCATE = 30_000  # instructions on a core: with more, an error would be slow to come

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from ascendviz.model.compare import Comparison
+from ascendviz.compare import Comparison
 from ascendviz.tiling import ceil_div
 from ascendviz.views.core_map import core_map
 from ascendviz.views.picture import FONT, PALE, Picture

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ascendviz.arrays import Source
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
+from ascendviz.compare import Comparison
+from ascendviz.files.arrays import Source
 from ascendviz.layouts import Pair
-from ascendviz.model.compare import Comparison
 from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.run import Run

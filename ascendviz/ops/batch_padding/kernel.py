@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ascendviz import asc
 from ascendviz.ops.batch_padding.plan import BLOCK, Plan, Task
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import Piece, round_down
 
 FREE = asc.HardEvent.MTE3_MTE2  # the stores have finished with a buffer

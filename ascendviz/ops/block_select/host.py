@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ascendviz.arrays import Source
+from ascendviz._support.floats import distance, last_place
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
-from ascendviz.mismatch import distance, last_place
-from ascendviz.model.compare import Comparison
+from ascendviz.compare import Comparison
+from ascendviz.files.arrays import Source
 from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.model.run import Run

@@ -11,7 +11,7 @@ from ascendviz.ops.block_select.plan import COLUMNS, SCORE_FLAGS, Plan
 from ascendviz.ops.block_select.radix import Selector
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS
 from ascendviz.ops.block_select.steps import begin, fold, load, order, store
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import Piece, ceil_div, shares, tiles
 
 POOLED, SCORED, WITHIN_BLOCK = 0, 2, 2  # two cross-core flag ids, and their mode

@@ -8,8 +8,8 @@ import numpy as np
 
 from ascendviz.model.footprint import Array
 from ascendviz.ops.block_select.call import HEAD, Call, Side
+from ascendviz.ops.casts import round_away, widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
-from ascendviz.ops.halves import round_away, widen
 from ascendviz.room import require_room
 
 PARTIAL_SUMS = 16

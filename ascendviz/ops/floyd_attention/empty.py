@@ -10,7 +10,7 @@ import numpy as np
 
 from ascendviz import asc
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import Piece, ceil_div, tiles
 
 KEYS = {"float16": 90, "float32": 92, "bfloat16": 94}

@@ -8,9 +8,9 @@ vector instructions are left to auto-sync.
 from collections.abc import Callable
 
 from ascendviz import asc
-from ascendviz.ops.common import tensor_at
 from ascendviz.ops.floyd_attention.plan import Plan, Task, ub_buffers
 from ascendviz.ops.floyd_attention.reference import COPIES, MASKED
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import tiles
 
 SCORES_READY, WEIGHTS_READY, PARTIAL_READY = range(3)  # cross-core flags

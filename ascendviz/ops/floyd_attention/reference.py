@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 
 from ascendviz.model.footprint import Array
+from ascendviz.ops.casts import round_away, round_weights, widen
 from ascendviz.ops.chunks import for_each, slices
-from ascendviz.ops.halves import round_away, round_weights, widen
 
 MASKED = float(np.finfo(np.float32).min)  # finite, so that a fully masked row gives no NaN
 PAIRS = 32  # the reference takes this many i, and this many k, at a time

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ascendviz import asc
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.ops.online_max_sum.plan import TILE_M, TILE_N, Plan
 from ascendviz.tiling import Piece, round_up, shares, tiles
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascendviz.model.footprint import Array
+from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
-from ascendviz.ops.halves import widen
 from ascendviz.ops.online_max_sum.plan import TILE_M, plan_inputs
 from ascendviz.room import require_room
 

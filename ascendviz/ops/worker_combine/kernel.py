@@ -6,7 +6,7 @@ Each docstring names its counterpart in ``attention_worker_combine_split_h.h``.
 
 from ascendviz import asc
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.ops.common import tensor_at
+from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.ops.worker_combine import context as layout
 from ascendviz.ops.worker_combine.plan import Plan
 from ascendviz.tiling import Piece, tiles

@@ -8,8 +8,8 @@ import numpy as np
 import numpy.typing as npt
 
 from ascendviz.model.footprint import Array
+from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
-from ascendviz.ops.halves import widen
 
 MOST_EXPERTS = 64
 

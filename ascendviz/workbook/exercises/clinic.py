@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz.asc.kernel import Kernel, launch
-from ascendviz.model.compare import compare
+from ascendviz.compare import compare
 from ascendviz.model.damage import replay
 from ascendviz.model.footprint import Array
 from ascendviz.model.run import Run

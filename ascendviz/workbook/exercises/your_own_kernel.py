@@ -3,7 +3,7 @@
 import numpy as np
 
 from ascendviz.asc.kernel import Kernel, launch
-from ascendviz.model.compare import compare
+from ascendviz.compare import compare
 from ascendviz.model.run import Run, plural
 from ascendviz.scripts import lint
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, noise

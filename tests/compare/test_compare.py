@@ -6,7 +6,7 @@ import pytest
 from kernels import double
 
 import ascendviz as av
-from ascendviz.mismatch import distance, last_place
+from ascendviz._support.floats import distance, last_place
 
 TILE, CORES, LENGTH = 64, 8, 64 * 39 + 12  # five tiles each; core 7's last has 12 elements
 

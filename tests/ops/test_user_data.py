@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ascendviz as av
-from ascendviz import arrays
+from ascendviz.files import arrays
 
 OPERATORS = [module.name for module in pkgutil.iter_modules(av.ops.__path__) if module.ispkg]
 X = np.arange(24).reshape(2, 3, 4)

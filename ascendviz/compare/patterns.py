@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ascendviz import layouts
+from ascendviz._support.floats import differs, distance, in_pieces, is_float, last_place
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
-from ascendviz.mismatch import differs, distance, in_pieces, is_float, last_place
 from ascendviz.model.footprint import Array
 from ascendviz.model.record import NONE
 from ascendviz.model.run import Run, plural

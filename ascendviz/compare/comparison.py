@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ascendviz.mismatch import differs, distance, error_in_ulps, in_pieces, is_float, last_place
+from ascendviz._support.floats import (
+    differs,
+    distance,
+    error_in_ulps,
+    in_pieces,
+    is_float,
+    last_place,
+)
+from ascendviz.compare.patterns import diagnose
 from ascendviz.model.footprint import Array
-from ascendviz.model.patterns import diagnose
 from ascendviz.model.record import Mode
 from ascendviz.model.run import Run
 
