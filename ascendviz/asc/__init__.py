@@ -6,7 +6,6 @@ ordinary Python, so ``print`` and a debugger work in them.
 
 import builtins as _builtins
 from types import ModuleType as _Module
-from typing import Any as _Any
 
 from ascendviz.asc import adv as adv
 from ascendviz.asc.adv import CubeFormat as CubeFormat
@@ -17,25 +16,14 @@ from ascendviz.asc.enums import *
 from ascendviz.asc.kernel import Kernel as Kernel
 from ascendviz.asc.kernel import jit as jit
 from ascendviz.asc.queues import *
+from ascendviz.asc.scalars import *
 from ascendviz.asc.structs import *
 from ascendviz.asc.sync import *
 from ascendviz.asc.tensors import *
 from ascendviz.asc.vector_api import *
 from ascendviz.model.findings import NotModelled as _NotModelled
-from ascendviz.tiling import ceil_div as _ceil_div
 
 range = static_range = _builtins.range
-
-
-def ceildiv(x: int, y: int) -> int:
-    """`x` divided by `y`, rounded up."""
-    return _ceil_div(x, y)
-
-
-def number(value: float, dtype: DataType) -> _Any:
-    """`value` as a run-time number. pyasc needs that of a variable that a loop or an if changes."""
-    return dtype.dtype.type(value).item()
-
 
 __all__ = [n for n, v in dict(globals()).items() if n[0] != "_" and not isinstance(v, _Module)]
 

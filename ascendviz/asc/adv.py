@@ -179,7 +179,7 @@ class Matmul:
         self.set_single_shape(
             t.single_core_m or t.m, t.single_core_n or t.n, t.single_core_k or t.k_a
         )
-        self._base = t.base_m or 128, t.base_n or 256, t.base_k or 64
+        self._base = int(t.base_m or 128), int(t.base_n or 256), int(t.base_k or 64)
 
     def set_org_shape(
         self,

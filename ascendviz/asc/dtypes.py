@@ -73,6 +73,11 @@ class Unknown:
 
     __bool__ = __index__ = __int__ = __float__ = _refuse
 
+    def cast(self, _: object) -> "Unknown":
+        return self
+
+    ceildiv = cast
+
     def __repr__(self) -> str:
         return "<not computed>"
 
@@ -88,6 +93,8 @@ def to_scalar(value: Any, dtype: DataType) -> Any:
     """`value` as the chip would hold it in `dtype`."""
     if value is UNKNOWN:
         return value
+    if hasattr(value, "as_operand"):  # a run-time scalar
+        value = value.as_operand(dtype)
     try:
         return dtype.dtype.type(float(value + 0) if dtype.is_float() else int(value + 0))
     except (TypeError, ValueError, OverflowError):

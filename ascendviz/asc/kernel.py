@@ -13,6 +13,7 @@ import numpy as np
 
 from ascendviz.asc.dtypes import BY_NUMPY
 from ascendviz.asc.enums import KernelType
+from ascendviz.asc.scalars import active_compiler
 from ascendviz.asc.structs import Struct
 from ascendviz.asc.tensors import GlobalAddress, GlobalTensor
 from ascendviz.chip import Chip, load_chip
@@ -87,6 +88,8 @@ class Kernel:
         if running.get(None) is None and any(hasattr(a, "nbytes") and a.shape for a in args):
             name = self.function.__name__
             raise TypeError(f"Say how many cores should run {name}, as in {name}[8](...).")
+        if compiler := active_compiler.get():
+            return compiler.call_helper(self.function, args, kwargs)
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> Any:

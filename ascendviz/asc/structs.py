@@ -4,6 +4,7 @@ import copy
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ascendviz.asc.dtypes import DataType
+from ascendviz.asc.scalars import Scalar, run_time
 
 __all__ = ["ConstExpr", "Field", "Struct", "StructField"]
 
@@ -25,7 +26,9 @@ class Field:
         self.dtype, self.default = dtype, default
 
     def _hold(self, value: Any) -> Any:
-        return self.dtype.dtype.type(value).item()
+        if type(value) is Scalar:
+            value = value.as_operand(self.dtype)
+        return run_time(self.dtype.dtype.type(value).item(), self.dtype)
 
 
 class StructField:

@@ -1,8 +1,9 @@
 """Flags and barriers, and the calls that tell a core who it is."""
 
 from ascendviz.asc.decode import Decoder, do_nothing
-from ascendviz.asc.dtypes import whole
+from ascendviz.asc.dtypes import int32, int64, uint64, whole
 from ascendviz.asc.enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
+from ascendviz.asc.scalars import run_time
 from ascendviz.asc.tensors import GlobalTensor
 from ascendviz.model.core import FLAG_IDS, Core, calling_core
 from ascendviz.model.findings import Fault, NotModelled
@@ -133,26 +134,32 @@ def data_cache_clean_and_invalid(
 def get_block_idx() -> int:
     """This core's number among the cores of its kind, from 0."""
     core = calling_core()
-    return core.machine.roster.block_of(core.index) if core.is_cube else core.index
+    return run_time(core.machine.roster.block_of(core.index) if core.is_cube else core.index, int32)
 
 
 def get_block_num() -> int:
     """How many blocks were launched. A mixed 1:2 kernel has twice as many vector cores."""
-    return calling_core().machine.roster.blocks
+    return run_time(calling_core().machine.roster.blocks, int32)
 
 
 def get_sub_block_num() -> int:
     """How many cores of this kind a block has."""
-    core = calling_core()
+    return run_time(_cores_per_block(calling_core()), uint64)
+
+
+def get_task_ratio() -> int:
+    """The same number as `get_sub_block_num`, but signed."""
+    return run_time(_cores_per_block(calling_core()), int64)
+
+
+def _cores_per_block(core: Core) -> int:
     return 1 if core.is_cube else core.machine.roster.vectors_per_block
-
-
-get_task_ratio = get_sub_block_num
 
 
 def get_sub_block_idx() -> int:
     """Which of its block's vector cores this is; 0 on a cube core."""
-    return calling_core().index % get_sub_block_num()
+    core = calling_core()
+    return run_time(core.index % _cores_per_block(core), int64)
 
 
 def ascend_is_aic() -> bool:

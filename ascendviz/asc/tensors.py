@@ -9,8 +9,9 @@ from __future__ import annotations
 from typing import Any, cast
 
 from ascendviz.asc.decode import Decoder, do_nothing
-from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, to_scalar, whole
+from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, int32, to_scalar, uint64, whole
 from ascendviz.asc.enums import CacheMode, CacheRwMode, TPosition
+from ascendviz.asc.scalars import pointer_offset, run_time
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Fault
 from ascendviz.model.footprint import Array, Footprint
@@ -44,6 +45,7 @@ class GlobalAddress:
         self.region, self.offset, self.dtype = region, offset, dtype
 
     def __add__(self, offset: int) -> GlobalAddress:
+        offset = pointer_offset(offset)
         step = whole("A pointer's offset", offset, -_FAR, _FAR) * self.dtype.itemsize
         return GlobalAddress(self.region, self.offset + step, self.dtype)
 
@@ -108,7 +110,7 @@ class GlobalTensor:
 
     def get_size(self) -> int:
         """How many elements it has."""
-        return (self.end - self.offset) // self.dtype.itemsize
+        return run_time((self.end - self.offset) // self.dtype.itemsize, uint64)
 
     def get_value(self, offset: int) -> Any:
         """Read one element on the scalar unit, through its cache."""
@@ -116,7 +118,7 @@ class GlobalTensor:
         cached = place._scalar_access(core, "get_value", Mode.READ)
         value = cached.item() if place.region.has_values else UNKNOWN
         core.polls.after_read(place.region.address + place.offset, value)
-        return value
+        return run_time(value, self.dtype)
 
     def set_value(self, offset: int, value: float) -> None:
         """Write one element on the scalar unit. It stays in the cache until a clean or the end."""
@@ -208,7 +210,7 @@ class LocalTensor:
 
     def get_size(self) -> int:
         """How many elements it has."""
-        return (self.end - self.offset) // self.dtype.itemsize
+        return run_time((self.end - self.offset) // self.dtype.itemsize, int32)
 
     def get_value(self, index: int) -> Any:
         """Read one element on the scalar unit."""
@@ -216,7 +218,7 @@ class LocalTensor:
         element = place._scalar_access(core, "get_value", None)
         value = UNKNOWN if core.ub.skipped[place.offset] else element.item()
         core.polls.after_read(place.offset, value)
-        return value
+        return run_time(value, self.dtype)
 
     def set_value(self, index: int, value: float) -> None:
         """Write one element on the scalar unit."""

@@ -17,6 +17,7 @@ ERRORS = (
     "bad_argument",
     "stale_cache",
     "truncated_copy",
+    "overflow",
 )
 WARNINGS = ("unpaired_flag", "double_set", "uninitialised")
 MOST_EXAMPLES = 200
