@@ -9,11 +9,11 @@ from ascendviz.chip import Chip, load_chip
 from ascendviz.compare import Comparison, compare
 from ascendviz.files.arrays import load_array
 from ascendviz.model.arrivals import Arrival
-from ascendviz.model.damage import replay
 from ascendviz.model.explain import explain
 from ascendviz.model.findings import Finding, NotModelled
 from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.record import PIPES
+from ascendviz.model.replay import replay
 from ascendviz.model.run import KernelError, KernelWarning, Run
 from ascendviz.model.trace import Trace
 from ascendviz.model.trace_files import load_trace, save_trace

@@ -1,1 +1,1 @@
-"""Plumbing that the rest of the library shares. None of it is public."""
+"""Plumbing that has nothing to do with the chip."""

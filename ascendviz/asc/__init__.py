@@ -20,7 +20,7 @@ from ascendviz.asc.scalars import *
 from ascendviz.asc.structs import *
 from ascendviz.asc.sync import *
 from ascendviz.asc.tensors import *
-from ascendviz.asc.vector_api import *
+from ascendviz.asc.vector import *
 from ascendviz.model.findings import NotModelled as _NotModelled
 
 range = static_range = _builtins.range

@@ -15,13 +15,13 @@ from ascendviz.asc.dtypes import DataType, check_dtype, to_scalar, whole
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.asc.transfers import finish_store, issue_with_gm
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.model import cost
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Fault, NotModelled
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.local_memory import POISON
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import MTE2, MTE3, Mode, Transfer, V
+from ascendviz.model.timing import cost
 from ascendviz.tiling import round_down, round_up
 
 __all__ = [

@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
 from ascendviz.asc.decode import Decoder, do_nothing
 from ascendviz.asc.dtypes import whole
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.asc.transfers import finish_store, issue_with_gm
 from ascendviz.chip import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
-from ascendviz.model import cost
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Fault, NotModelled
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import FIX, MTE1, MTE2, M, Mode, Transfer
+from ascendviz.model.timing import cost
 from ascendviz.tiling import ceil_div
 
 __all__ = [

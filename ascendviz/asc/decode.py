@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.core import Core
 from ascendviz.model.findings import Fault, Flaw
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.local_memory import Patch
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import MTE2, MTE3, Extent, Op, Touch, Transfer, V

@@ -11,6 +11,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import BY_NUMPY
 from ascendviz.asc.enums import KernelType
 from ascendviz.asc.scalars import active_compiler
@@ -20,7 +21,6 @@ from ascendviz.chip import Chip, load_chip
 from ascendviz.model.arrivals import Arrival
 from ascendviz.model.core import running
 from ascendviz.model.findings import Fault, NotModelled
-from ascendviz.model.footprint import Array
 from ascendviz.model.frames import is_internal
 from ascendviz.model.global_memory import GlobalMemory, Placeholder, Pointer
 from ascendviz.model.launch import MAX_INSTRUCTIONS, Launch, check_blocks, prepare_memory

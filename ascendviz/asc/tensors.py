@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from typing import Any, cast
 
+from ascendviz._support.types import Array
 from ascendviz.asc.decode import Decoder, do_nothing
 from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, int32, to_scalar, uint64, whole
 from ascendviz.asc.enums import CacheMode, CacheRwMode, TPosition
 from ascendviz.asc.scalars import pointer_offset, run_time
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Fault
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import Region
 from ascendviz.model.local_memory import UNNAMED, Buffer
 from ascendviz.model.record import Extent, Mode, Op, S, Transfer

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.decode import Decoder, do_nothing
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.tensors import GlobalTensor
 from ascendviz.model.core import Core
 from ascendviz.model.findings import Fault
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import Mode, Transfer
 

@@ -19,8 +19,8 @@ from ascendviz._support.floats import (
     is_float,
     last_place,
 )
+from ascendviz._support.types import Array
 from ascendviz.compare.patterns import diagnose
-from ascendviz.model.footprint import Array
 from ascendviz.model.record import Mode
 from ascendviz.model.run import Run
 

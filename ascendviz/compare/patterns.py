@@ -10,10 +10,11 @@ import numpy as np
 
 from ascendviz import layouts
 from ascendviz._support.floats import differs, distance, in_pieces, is_float, last_place
+from ascendviz._support.types import Array
+from ascendviz._support.words import plural
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
-from ascendviz.model.footprint import Array
 from ascendviz.model.record import NONE
-from ascendviz.model.run import Run, plural
+from ascendviz.model.run import Run
 
 # Up to this many last places, of the element or of a typical one, an error counts as rounding.
 ROUNDING_ULPS = {2: 2, 4: 128, 8: 128}

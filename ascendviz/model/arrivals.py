@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.global_memory import GlobalMemory, Region, bytes_of
 
 

@@ -10,10 +10,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ascendviz._support.types import Array
 from ascendviz.chip import CACHE_LINE_BYTES
-from ascendviz.model import cost
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import Region
+from ascendviz.model.timing import cost
 
 if TYPE_CHECKING:
     from ascendviz.model.core import Core

@@ -11,8 +11,10 @@ from functools import partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ascendviz.model import hangs, races
 from ascendviz.model.cache import DataCache
+from ascendviz.model.checks import hangs
+from ascendviz.model.checks import on_chip as races
+from ascendviz.model.checks.loops import PollWatch
 from ascendviz.model.findings import Fault
 from ascendviz.model.frames import is_flag_helper, is_internal
 from ascendviz.model.local_memory import Buffer, LocalMemory
@@ -26,7 +28,6 @@ from ascendviz.model.pipe import (
     advanced,
     merge,
 )
-from ascendviz.model.polling import PollWatch
 from ascendviz.model.record import CUBE_PIPES, EPOCH, PIPES, VECTOR_PIPES, Op, Role, S, sync_id
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.record import EPOCH, NONE, Op
 
 if TYPE_CHECKING:

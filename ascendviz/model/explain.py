@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, M, Op, Role, S, Site, V
 from ascendviz.model.run import Run
 

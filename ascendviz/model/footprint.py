@@ -11,12 +11,12 @@ see a clash where there is none:
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
-Array = npt.NDArray[Any]
+from ascendviz._support.types import Array
+
 Runs = list[tuple[int, int]]  # the start and end of each run of bytes
 
 

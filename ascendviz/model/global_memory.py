@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ascendviz.model.footprint import Array, Footprint, Runs, name_runs
+from ascendviz._support.types import Array
+from ascendviz.model.footprint import Footprint, Runs, name_runs
 from ascendviz.model.local_memory import POISON
 from ascendviz.tiling import round_up
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.room import require_room
+from ascendviz._support.types import Array
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.arrivals import Arrival, Landing, address_arrival
-from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import COPY_EARLY_BYTES, GlobalMemory, Placeholder, Pointer
 from ascendviz.model.local_memory import POISON
 from ascendviz.model.record import Site
 from ascendviz.model.roster import Roster
-from ascendviz.room import require_room
 
 MAX_BLOCKS = 65_535
 MAX_INSTRUCTIONS = 2_000_000

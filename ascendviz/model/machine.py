@@ -16,14 +16,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from greenlet import getcurrent, greenlet
 
-from ascendviz.model import hangs
+from ascendviz._support.progress import progress_bar
 from ascendviz.model.cache import AT_EXIT, Line
+from ascendviz.model.checks import hangs
 from ascendviz.model.core import Core, running
 from ascendviz.model.cross_core import CrossCore
 from ascendviz.model.findings import Fault, Findings
 from ascendviz.model.record import NONE, Extent, Record
-from ascendviz.model.replay import Replay
-from ascendviz.progress import progress_bar
+from ascendviz.model.reordering import Replay
 
 if TYPE_CHECKING:
     from ascendviz.model.launch import Launch

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ascendviz.model import races
+from ascendviz.model.checks import on_chip as races
 from ascendviz.model.findings import Flaw
 from ascendviz.model.local_memory import Buffer, Patch
 from ascendviz.model.record import EPOCH, NONE, PIPES, Op, Record, Role, pack_access, pack_event

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz._support.types import Array
+from ascendviz.model.footprint import Footprint
 
 PIPES = ("S", "V", "MTE2", "MTE3", "MTE1", "M", "FIX")
 S, V, MTE2, MTE3, MTE1, M, FIX = range(len(PIPES))

@@ -1,88 +1,62 @@
-"""Running a racy kernel in another order that the hardware allows.
+"""What a race can do. A racy kernel often gives the right numbers, so try another order."""
 
-Only the moment at which an instruction moves its bytes changes. The side of a race that ran first
-is held back until the other has run, and so is everything that is ordered after it.
-"""
+from dataclasses import dataclass, replace
 
-from __future__ import annotations
+import numpy as np
 
-from collections.abc import Callable
-from copy import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from ascendviz.model.footprint import Array
-from ascendviz.model.record import EPOCH, S
-
-if TYPE_CHECKING:
-    from ascendviz.model.pipe import Clock, Pipe
+from ascendviz._support.floats import differs
+from ascendviz._support.types import Array
+from ascendviz.model.findings import Finding
+from ascendviz.model.run import Run
 
 
-class _Held(NamedTuple):
-    event: int
-    core: int
-    pipe: int
-    clock: Clock
-    work: Callable[[Any], object]
-    operand: Any
+@dataclass(frozen=True, repr=False)
+class Damage:
+    """A run, and the same launch in another order."""
 
+    first: Run
+    replayed: Run
+    #: For each array that ends up different, where it does.
+    changed: dict[str, Array]
 
-class Replay:
-    """Decides when each instruction's work is done."""
-
-    def __init__(self, overtaken: dict[int, int], snapshots: list[Array]) -> None:
-        self._overtaken = overtaken  # each event to hold back, and the event that overtakes it
-        self._overtakers = set(overtaken.values())
-        self._snapshots = snapshots
-        self._held: list[_Held] = []
-        self._first_held: dict[tuple[int, int], int] = {}  # by core and pipe
-        self._done: set[int] = set()
-        self._is_overtaken = False  # whether something held may now be free to go
-
-    def work(self, pipe: Pipe, event: int, work: Callable[[Any], object], operand: Any) -> None:
-        self._catch_up()  # only now, since a scalar read takes its value after its work
-        if pipe.index == S:
-            self.settle(pipe)
-        # The kernel may point a GlobalTensor elsewhere while its copy is held back.
-        self._try(_Held(event, pipe.core_index, pipe.index, pipe.clock, work, copy(operand)))
-
-    def settle(self, scalar: Pipe) -> None:
-        """The scalar unit is about to look at memory. It cannot be held back, so its own earlier
-        work, and all that it has waited for, must really have happened."""
-        core, clock = scalar.core_index, scalar.clock
-        self._release(
-            lambda held: (
-                (held.core, held.pipe) == (core, S)
-                or self._covers(core, clock, held.core, held.pipe, held.event)
+    def __repr__(self) -> str:
+        if not self.changed:
+            return "In another order that the hardware allows, no element changes. Others may."
+        lines = ["In another order that the hardware allows:"]
+        for name, changed in self.changed.items():
+            region = self.first.launch.memory.find(name)
+            first, size = int(changed.argmax()), region.array.dtype.itemsize
+            was, now = (
+                np.ravel(run.array(name))[first].item() for run in (self.first, self.replayed)
             )
-        )
+            where = region.elements(first * size, (first + 1) * size)
+            if changed.sum() > 1:
+                share = f"{changed.sum():,} of the {changed.size:,} elements of {name}"
+                where = f"{share} change. The first, {where},"
+            lines.append(f"  {where} was {was:.7g}, and is now {now:.7g}.")
+        return "\n".join(lines)
 
-    def finish(self) -> None:
-        self._catch_up()
-        self._release(lambda _: True)
 
-    def _catch_up(self) -> None:
-        while self._is_overtaken:
-            self._release(lambda _: False)
+def replay(run: Run, finding: Finding | None = None) -> Damage:
+    """Run a launch again with the two sides of a race in the other order, and compare the arrays.
 
-    def _covers(self, core: int, clock: Clock, other: int, pipe: int, event: int) -> bool:
-        known = clock if other == core else self._snapshots[clock[EPOCH]][other]
-        return bool(known[pipe] >= event)
-
-    def _try(self, step: _Held, is_due: bool = False) -> None:
-        is_late = step.event in self._overtaken and self._overtaken[step.event] not in self._done
-        if is_due or not (is_late or self._follows_held(step)):
-            step.work(step.operand)
-            self._done.add(step.event)
-            self._is_overtaken |= step.event in self._overtakers
-        else:
-            self._held.append(step)
-            self._first_held.setdefault((step.core, step.pipe), step.event)
-
-    def _follows_held(self, step: _Held) -> bool:
-        firsts = self._first_held.items()
-        return any(self._covers(step.core, step.clock, *lane, event) for lane, event in firsts)
-
-    def _release(self, is_due: Callable[[_Held], bool]) -> None:
-        held, self._held, self._first_held, self._is_overtaken = self._held, [], {}, False
-        for step in held:
-            self._try(step, is_due(step))
+    :param finding: one of the run's races; by default the first. Its first 200 occurrences are
+        reordered, and no flag or barrier is broken to do it.
+    """
+    races = [f for f in run.findings if f.kind == "race" and (finding is None or f is finding)]
+    if not races:
+        raise ValueError("Only a race of this run can be replayed, and there is no such finding.")
+    if not run.launch.values:
+        raise ValueError("A replay compares values, so the run needs values=True.")
+    pairs = sorted(sorted(example) for example in races[0].examples if len(example) == 2)
+    launch = run.launch.afresh(overtaken={pair[0]: pair[1] for pair in pairs})  # the last wins
+    if not pairs:  # the race is with another device, so let its writes come last
+        late = [
+            replace(landing, time_us=landing.time_us + run.cores_us) for landing in launch.landings
+        ]
+        launch = replace(launch, landings=late)
+    first, replayed = run.relaunch(), Run(launch)  # the caller may have changed its own arrays
+    arriving = {d.region.name for landing in launch.landings for d in landing.deliveries}
+    names = [region.name for region in launch.memory.regions if region.name not in arriving]
+    masks = {name: differs(first.array(name), replayed.array(name)) for name in names}
+    return Damage(first, replayed, {name: mask for name, mask in masks.items() if mask.any()})

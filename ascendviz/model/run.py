@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.blas import one_blas_thread
-from ascendviz.model import cost, sharing, traffic
+from ascendviz._support.blas import one_blas_thread
+from ascendviz._support.types import Array
+from ascendviz._support.words import plural
+from ascendviz.model.checks.gm import GmCheck
 from ascendviz.model.findings import Finding
-from ascendviz.model.footprint import Array, Footprint, rows_of, union_length
+from ascendviz.model.footprint import Footprint, rows_of, union_length
 from ascendviz.model.frames import raise_at
-from ascendviz.model.gm_check import GmCheck
 from ascendviz.model.launch import Launch
 from ascendviz.model.machine import Machine
 from ascendviz.model.record import NONE, PIPES, Extent, Mode, Op, Role, Site, sync_id
+from ascendviz.model.timing import cost, sharing, traffic
 
 
 @dataclass(frozen=True)
@@ -250,7 +252,3 @@ class KernelError(Exception):
 
 class KernelWarning(UserWarning):
     """A launch had a finding of severity ``warning``."""
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

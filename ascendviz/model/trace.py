@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.model.explain import critical_path
-from ascendviz.model.footprint import Array, union_length
+from ascendviz.model.footprint import union_length
 from ascendviz.model.record import CUBE_PIPES, MTE3, NONE, PIPES, VECTOR_PIPES, Op, Role, Site
 from ascendviz.model.run import Run
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.room import require_room
 from ascendviz.files.arrays import Source, entries, load_array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.resources import read_data
-from ascendviz.room import require_room
 
 
 def preset(operator: str, name: str, changes: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 
 _EVERY_FLOAT16 = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 _EXPONENT = np.uint32(0x7F800000)

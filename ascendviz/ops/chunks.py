@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ascendviz.blas import one_blas_thread
-from ascendviz.progress import progress_bar
+from ascendviz._support.blas import one_blas_thread
+from ascendviz._support.progress import progress_bar
 
 Chunk = TypeVar("Chunk")
 ELEMENTS = 1 << 17  # in a chunk: few enough for the cache, and enough to hide Python's own time

@@ -16,11 +16,12 @@ from typing import Any, NoReturn
 
 import ascendviz as av
 from ascendviz import asc
+from ascendviz._support.words import plural
 from ascendviz.asc import kernel as kernels
 from ascendviz.chip import Chip
 from ascendviz.model.findings import NotModelled
 from ascendviz.model.record import Site
-from ascendviz.model.run import Run, plural
+from ascendviz.model.run import Run
 from ascendviz.scripts import Remark, lint
 from ascendviz.scripts.stand_ins import Device, Importer
 

@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from ascendviz.model.footprint import Array, spread, union_length
-from ascendviz.model.run import Run, plural
+from ascendviz._support.types import Array
+from ascendviz._support.words import plural
+from ascendviz.model.footprint import spread, union_length
+from ascendviz.model.run import Run
 from ascendviz.tiling import ceil_div
 from ascendviz.views.picture import (
     ALARM,

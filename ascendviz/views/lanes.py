@@ -5,10 +5,11 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.axes import Axes
 
-from ascendviz.asc.vector_call import Operand
-from ascendviz.asc.walks import elements, repeat_numbers
+from ascendviz._support.words import plural
+from ascendviz.asc.vector.calls import Operand
+from ascendviz.asc.vector.walks import elements, repeat_numbers
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.model.run import Run, plural
+from ascendviz.model.run import Run
 from ascendviz.views.picture import CORE_COLOURS, GREY, INK, PALE, Picture, boxes, label
 
 SHARED, OFF = "#c9b8e0", "#cfcfcf"

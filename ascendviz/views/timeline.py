@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.record import NONE, Role
 from ascendviz.model.run import Run
 from ascendviz.model.trace import BLAMED, ENDLESS, Trace, stacked, trace_of

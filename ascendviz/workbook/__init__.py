@@ -1,6 +1,6 @@
 """What the lessons use besides the model: computed prose, source listings and exercises."""
 
-from ascendviz.model.run import plural
+from ascendviz._support.words import plural
 from ascendviz.workbook.devices import mismatches_drawn
 from ascendviz.workbook.exercises import check
 from ascendviz.workbook.peek import peek

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ascendviz.progress import QUIET, progress_bar
+from ascendviz._support.progress import QUIET, progress_bar
 from ascendviz.resources import folder
 
 CELL_SECONDS, MOST_AT_ONCE = 600, 4

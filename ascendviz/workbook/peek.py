@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.model.core import calling_core
-from ascendviz.model.footprint import Array
 
 
 def peek() -> dict[str, Array]:

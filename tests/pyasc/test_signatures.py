@@ -18,7 +18,7 @@ import pytest
 from real_pyasc import SUBMODULES, run_script
 
 from ascendviz import asc
-from ascendviz.asc.vector_call import vector_call
+from ascendviz.asc.vector.calls import vector_call
 
 pytestmark = pytest.mark.pyasc
 

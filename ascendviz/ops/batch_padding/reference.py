@@ -7,10 +7,10 @@ import numpy as np
 import numpy.typing as npt
 
 from ascendviz import layouts
+from ascendviz._support.room import require_room
+from ascendviz._support.types import Array
 from ascendviz.layouts import Layout, Pair
-from ascendviz.model.footprint import Array
 from ascendviz.ops.chunks import for_each
-from ascendviz.room import require_room
 from ascendviz.tiling import round_up
 
 #: For each layout, upstream's two arguments: whether the slots are column-major, and paddingDir.

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ascendviz._support.floats import distance, last_place
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
 from ascendviz.compare import Comparison
 from ascendviz.files.arrays import Source
-from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.model.run import Run
 from ascendviz.ops.block_select.call import HEAD, Call, counts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascendviz import asc
-from ascendviz.asc.selection import RESERVED_BYTES
+from ascendviz.asc.vector.selection import RESERVED_BYTES
 from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
 from ascendviz.ops.block_select.call import HEAD, Call, Side
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.room import require_room
+from ascendviz._support.types import Array
 from ascendviz.ops.block_select.call import HEAD, Call, Side
 from ascendviz.ops.casts import round_away, widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
-from ascendviz.room import require_room
 
 PARTIAL_SUMS = 16
 

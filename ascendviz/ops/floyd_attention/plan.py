@@ -9,9 +9,9 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from ascendviz.asc.selection import RESERVED_BYTES
+from ascendviz._support.words import plural
+from ascendviz.asc.vector.selection import RESERVED_BYTES
 from ascendviz.chip import Chip, load_chip
-from ascendviz.model.run import plural
 from ascendviz.ops.floyd_attention.reference import COPIES, Sizes
 from ascendviz.tiling import Piece, ceil_div, shares, tiles
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.ops.casts import round_away, round_weights, widen
 from ascendviz.ops.chunks import for_each, slices
 

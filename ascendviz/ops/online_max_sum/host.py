@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip, load_chip
 from ascendviz.compare import Comparison
 from ascendviz.files.arrays import Source
-from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.model.run import Run
 from ascendviz.ops.cases import allocator, load_case, preset

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.room import require_room
+from ascendviz._support.types import Array
 from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.online_max_sum.plan import TILE_M, plan_inputs
-from ascendviz.room import require_room
 
 TOKENS, WORDS = 1024, 1024  # the largest piece of the product that is made at once
 _WITHOUT_LOGITS = "Set return_logits=False, or give fewer tokens at a time."

@@ -5,7 +5,7 @@ Only the attention side is laid out here. The rest belongs to the experts' devic
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.global_memory import Placeholder
 from ascendviz.tiling import round_up
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
 from ascendviz.compare import Comparison
 from ascendviz.files.arrays import Source
 from ascendviz.model.arrivals import Arrival
-from ascendviz.model.footprint import Array
 from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.run import Run
 from ascendviz.ops.cases import allocator, load_case, preset

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import Kernel, launch
 from ascendviz.compare import compare
-from ascendviz.model.damage import replay
-from ascendviz.model.footprint import Array
+from ascendviz.model.replay import replay
 from ascendviz.model.run import Run
 from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 from ascendviz.workbook.exercises.pipelines import overlap

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ascendviz._support.types import Array
+from ascendviz._support.words import plural
 from ascendviz.asc.adv import TCubeTiling
 from ascendviz.asc.kernel import Kernel, launch
-from ascendviz.model.footprint import Array
-from ascendviz.model.run import plural
 from ascendviz.tiling import ceil_div, round_up
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal
 

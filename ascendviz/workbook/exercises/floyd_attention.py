@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.ops import floyd_attention as op
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_equal, expect_verified
 

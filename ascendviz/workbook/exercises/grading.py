@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import Kernel, launch
 from ascendviz.compare import compare
-from ascendviz.model.footprint import Array
 from ascendviz.model.run import Run
 from ascendviz.ops import VerificationError
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.chip import load_chip
 from ascendviz.compare import compare
-from ascendviz.model.footprint import Array
 from ascendviz.ops import online_max_sum as op
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_verified
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ascendviz._support.words import plural
 from ascendviz.asc.kernel import Kernel
-from ascendviz.model.run import Run, plural
+from ascendviz.model.run import Run
 from ascendviz.workbook.exercises.grading import Wrong, exercise, noise, try_kernel
 
 TILE = 4096

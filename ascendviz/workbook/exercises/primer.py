@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from ascendviz._support.words import plural
 from ascendviz.asc.kernel import Kernel
-from ascendviz.model.run import plural
 from ascendviz.tiling import ceil_div, round_up, shares
 from ascendviz.workbook.exercises.grading import Wrong, exercise, noise, try_kernel
 

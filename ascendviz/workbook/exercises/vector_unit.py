@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import Kernel, launch
-from ascendviz.asc.walks import Walk, elements
-from ascendviz.model.footprint import Array
+from ascendviz.asc.vector.walks import Walk, elements
 from ascendviz.model.record import Role, S, V
 from ascendviz.tiling import round_up
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal

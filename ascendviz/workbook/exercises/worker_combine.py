@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
+from ascendviz._support.types import Array
 from ascendviz.chip import load_chip
-from ascendviz.model.footprint import Array
 from ascendviz.ops import worker_combine as op
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal
 

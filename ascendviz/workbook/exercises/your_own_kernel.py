@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ascendviz._support.words import plural
 from ascendviz.asc.kernel import Kernel, launch
 from ascendviz.compare import compare
-from ascendviz.model.run import Run, plural
+from ascendviz.model.run import Run
 from ascendviz.scripts import lint
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, noise
 

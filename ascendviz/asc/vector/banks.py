@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ascendviz.asc.walks import Walk, elements
+from ascendviz.asc.vector.walks import Walk, elements
 from ascendviz.chip import BLOCK_BYTES
 
 GROUPS, BANK_SPAN_BYTES = 16, 64 << 10

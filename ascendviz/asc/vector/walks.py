@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 
 
 class Walk(NamedTuple):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.chip import Chip
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.checks.gm_races import cut
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import Region
-from ascendviz.model.gm_races import cut
 from ascendviz.model.record import Mode, S
 
 L2_LINE_BYTES = 512

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
 from ascendviz.asc.dtypes import FLOATS, NUMBERS, UNKNOWN, DataType, whole
 from ascendviz.asc.enums import RoundMode
-from ascendviz.asc.rounding import converter
-from ascendviz.asc.vector_call import (
+from ascendviz.asc.vector.calls import (
     MOST_8_BITS,
     MOST_16_BITS,
     BinaryRepeatParams,
@@ -20,8 +20,8 @@ from ascendviz.asc.vector_call import (
     is_overtaken,
     vector_call,
 )
+from ascendviz.asc.vector.rounding import converter
 from ascendviz.model.core import Core
-from ascendviz.model.footprint import Array
 from ascendviz.model.pipe import Instruction
 
 Compute = Callable[..., object]  # as a NumPy ufunc: the inputs, then out=

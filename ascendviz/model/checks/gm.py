@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.chip import CACHE_LINE_BYTES
-from ascendviz.model import races
 from ascendviz.model.arrivals import Delivery, Landing
-from ascendviz.model.findings import MOST_EXAMPLES
-from ascendviz.model.footprint import Array, joined, spread
-from ascendviz.model.gm_races import (
+from ascendviz.model.checks import on_chip as races
+from ascendviz.model.checks.gm_races import (
     Pairs,
     Pieces,
     addressed_rows,
@@ -20,6 +19,8 @@ from ascendviz.model.gm_races import (
     overwrites,
     unordered_pairs,
 )
+from ascendviz.model.findings import MOST_EXAMPLES
+from ascendviz.model.footprint import joined, spread
 from ascendviz.model.machine import Machine
 from ascendviz.model.record import Mode, S
 

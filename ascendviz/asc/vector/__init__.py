@@ -1,9 +1,9 @@
 """The vector unit's part of the language, gathered for `asc`."""
 
-from ascendviz.asc.reductions import *
-from ascendviz.asc.selection import *
-from ascendviz.asc.vector import *
-from ascendviz.asc.vector_call import *
+from ascendviz.asc.vector.calls import *
+from ascendviz.asc.vector.elementwise import *
+from ascendviz.asc.vector.reductions import *
+from ascendviz.asc.vector.selection import *
 
 __all__ = [
     "CMPMODE", "BinaryRepeatParams", "BrcbRepeatParams", "CopyRepeatParams", "ReduceOrder",

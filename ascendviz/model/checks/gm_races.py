@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascendviz.model.footprint import Array, rows_of, spread
+from ascendviz._support.types import Array
+from ascendviz.model.footprint import rows_of, spread
 from ascendviz.model.global_memory import Region
 from ascendviz.model.record import EPOCH, Mode, S
 

@@ -8,18 +8,18 @@ from collections.abc import Callable, Hashable, Sequence
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
-from ascendviz.asc import banks
+from ascendviz._support.types import Array
 from ascendviz.asc.decode import Decoder, do_nothing
 from ascendviz.asc.dtypes import DataType, to_scalar, whole
 from ascendviz.asc.tensors import LocalTensor
-from ascendviz.asc.walks import Walk, elements, footprints, overtakes
+from ascendviz.asc.vector import banks
+from ascendviz.asc.vector.walks import Walk, elements, footprints, overtakes
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
-from ascendviz.model import cost
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Fault, NotModelled
-from ascendviz.model.footprint import Array
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import Extent, V
+from ascendviz.model.timing import cost
 from ascendviz.tiling import ceil_div
 
 MOST_8_BITS, MOST_16_BITS = 255, 65_535

@@ -6,7 +6,7 @@ import pytest
 import ascendviz as av
 from ascendviz import asc
 from ascendviz.asc import CMPMODE, BinaryRepeatParams, SelMode, UnaryRepeatParams
-from ascendviz.model.damage import replay
+from ascendviz.model.replay import replay
 
 UNARY, BINARY = UnaryRepeatParams(), BinaryRepeatParams()
 EVEN, ODD = [0x5555_5555_5555_5555, 0], [0xAAAA_AAAA_AAAA_AAAA, 0]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
 from ascendviz.asc.decode import Decoder, do_nothing
 from ascendviz.asc.dtypes import FLOATS, NUMBERS
 from ascendviz.asc.tensors import LocalTensor
-from ascendviz.asc.vector import MASKED, MOVABLE
-from ascendviz.asc.vector_call import (
+from ascendviz.asc.vector.calls import (
     MOST_16_BITS,
     BinaryRepeatParams,
     BrcbRepeatParams,
@@ -18,11 +18,12 @@ from ascendviz.asc.vector_call import (
     VectorDecoder,
     vector_call,
 )
-from ascendviz.asc.walks import Walk, cover, elements, lanes_on
+from ascendviz.asc.vector.elementwise import MASKED, MOVABLE
+from ascendviz.asc.vector.walks import Walk, cover, elements, lanes_on
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.core import Core
 from ascendviz.model.findings import Fault
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.pipe import Instruction, Pipe
 from ascendviz.model.record import S, V
 from ascendviz.tiling import ceil_div

@@ -9,7 +9,7 @@ import pytest
 
 import ascendviz as av
 from ascendviz import asc
-from ascendviz.asc.rounding import MODES
+from ascendviz.asc.vector.rounding import MODES
 
 CASES = [(old, new, mode) for old in MODES for new in MODES[old] for mode in MODES[old][new]]
 COUNT = 512

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.enums import RoundMode
 from ascendviz.model.findings import Fault
-from ascendviz.model.footprint import Array
 
 NONE, RINT, FLOOR, CEIL, ROUND, TRUNC, ODD = RoundMode
 _DIRECTED = (RINT, FLOOR, CEIL, ROUND, TRUNC)

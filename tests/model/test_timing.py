@@ -6,9 +6,9 @@ import pytest
 from kernels import double, doubling
 
 import ascendviz as av
-from ascendviz.model import sharing
 from ascendviz.model.explain import critical_path
 from ascendviz.model.record import NONE
+from ascendviz.model.timing import sharing
 
 
 def test_the_published_timings_are_met_and_the_page_is_current():

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 from ascendviz.model.record import NONE, PIPES, Record, Role, S
 
 NEGLIGIBLE = 0.01  # of the run's length: a queue that never grows longer than this is ignored

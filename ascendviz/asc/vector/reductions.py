@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import FLOATS, UNKNOWN
-from ascendviz.asc.vector_call import MOST_16_BITS, Lanes, VectorDecoder, vector_call
-from ascendviz.asc.walks import Walk, lanes_on
+from ascendviz.asc.vector.calls import MOST_16_BITS, Lanes, VectorDecoder, vector_call
+from ascendviz.asc.vector.walks import Walk, lanes_on
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.core import Core
-from ascendviz.model.footprint import Array
 from ascendviz.model.local_memory import POISON
 from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import MTE3, S, V

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ascendviz._support.types import Array
+from ascendviz.model.checks.loops import Poll
 from ascendviz.model.cross_core import Counter
-from ascendviz.model.footprint import Array, Footprint
+from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import Region
 from ascendviz.model.pipe import Flag, Pipe
-from ascendviz.model.polling import Poll
 from ascendviz.model.record import NONE, PIPES, Op, Role, S
 
 if TYPE_CHECKING:

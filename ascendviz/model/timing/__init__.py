@@ -1,0 +1,1 @@
+"""How long things take. Every figure that comes from here is an estimate."""
