@@ -110,7 +110,7 @@ def test_a_live_control_draws_only_what_is_asked_for(monkeypatch):
 def test_a_static_control_holds_every_frame_and_keeps_text_as_text(monkeypatch):
     monkeypatch.setenv("ASCENDVIZ_STATIC", "1")
     names = ['"><script>', "$x$"]
-    page = av.views.explore(Picture, names, "<b>")._repr_mimebundle_()["text/html"]
+    page = av.views.explore(Picture, names, "<b>").html
     assert len(set(re.findall('base64,([^"]+)', page))) == 2
     assert "<script>" not in page
     assert "<b>" not in page
@@ -118,5 +118,5 @@ def test_a_static_control_holds_every_frame_and_keeps_text_as_text(monkeypatch):
 
 def test_the_knock_out_control_has_a_stop_for_each_hand_over(monkeypatch):
     monkeypatch.setenv("ASCENDVIZ_STATIC", "1")
-    page = av.views.knock_out(doubling(512, 1))._repr_mimebundle_()["text/html"]
+    page = av.views.knock_out(doubling(512, 1)).html
     assert len(re.findall(r'alt="Without [^"]*: race', page)) == 4

@@ -1,16 +1,14 @@
 """The core map: which core wrote which part of an array."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ascendviz._support.types import Array
 from ascendviz._support.words import plural
-from ascendviz.model.footprint import spread, union_length
+from ascendviz.model.footprint import spread
 from ascendviz.model.run import Run
 from ascendviz.tiling import ceil_div
 from ascendviz.views.picture import (
@@ -19,28 +17,31 @@ from ascendviz.views.picture import (
     CORE_COLOURS,
     GREY,
     Picture,
+    Style,
     boxes,
+    core_colours,
     inches,
     label,
 )
+from ascendviz.views.writes import Spans, Writes
 
-MOST_BOXES, MOST_IN_LANES, MOST_LABELS = 3_000, 400, 64
-TAIL = {"facecolor": "none", "edgecolor": "#00000088", "hatch": "////", "linewidth": 0}
-CLASH = {"facecolor": "none", "edgecolor": ALARM, "hatch": "xxxx", "linewidth": 1}
-BLANK = {"facecolor": "white", "edgecolor": GREY, "hatch": "..", "linewidth": 0}
-
-
-class _Boxes(NamedTuple):
-    """Writes, cut so that each lies in one row of the picture."""
-
-    write: Array
-    row: Array
-    left: Array
-    right: Array
+MOST_BOXES = 3_000  # more are slow to draw, and too small to see
+MOST_IN_LANES = 400  # writes: a vector with more is folded
+MOST_LABELS = 64
+PIXELS_DOWN, PIXELS_ACROSS = 370, 890  # about the size of the largest map
+TAIL: Style = {"facecolor": "none", "edgecolor": "#00000088", "hatch": "////", "linewidth": 0}
+CLASH: Style = {"facecolor": "none", "edgecolor": ALARM, "hatch": "xxxx", "linewidth": 1}
+BLANK: Style = {"facecolor": "white", "edgecolor": GREY, "hatch": "..", "linewidth": 0}
+EDGE: Style = {"facecolor": "none", "edgecolor": ALARM}
 
 
 def core_map(
-    run: Run, array: Any, title: str | None = None, wrong: Array | None = None, caption: str = ""
+    run: Run,
+    array: object,
+    title: str | None = None,
+    wrong: Array | None = None,
+    caption: str = "",
+    tile: int = 0,
 ) -> Picture:
     """Colour each write to `array` (or the array of that name) by the core that made it.
 
@@ -49,183 +50,256 @@ def core_map(
     wrote, or more than one.
 
     :param wrong: a mask of elements to mark in red, such as those that a replay changed.
+    :param tile: the elements in a full write. Give it if every write may be a tail.
     """
-    region = run.launch.memory.find(array)
-    access, start, end = run.writes(array)
-    core, shape = access["core"], region.array.shape or (1,)
-    if by_cubes := bool(len(core) and core.min() in run.roster.cubes):
-        core = core - run.roster.cubes.start
-    size, width, longest = math.prod(shape), max(shape[-1], 1), (end - start).max(initial=0)
-    is_sparse = run.roster.size > 16 and 0 < 4 * len(np.unique(core)) < run.roster.size
-    is_folded = len(shape) == 1 and (len(start) > MOST_IN_LANES or is_sparse)
-    is_vector = len(shape) == 1 and not is_folded
-    if is_folded:
-        width = int(longest) * math.isqrt(ceil_div(size, int(longest)))
-    rows = (
-        (run.blocks if by_cubes else run.roster.size)
-        if is_vector
-        else max(ceil_div(size, width), 1)
+    writes = Writes.of(run, array)
+    grid = _choose_grid(run, writes)
+    drawing = _Drawing(
+        writes, grid, title or _title(writes, wrong), caption or _caption(writes, grid)
     )
-
-    def place(first: Array, last: Array, cores: Array) -> _Boxes:
-        if is_vector:
-            return _Boxes(np.arange(len(first)), cores, first, last)
-        write, step = spread((last - 1) // width - first // width + 1)
-        row = first[write] // width + step
-        left, right = (np.clip(edge[write] - row * width, 0, width) for edge in (first, last))
-        return _Boxes(write, row, left, right)
-
-    written = place(start, end, core)
-    is_tail = end - start < longest
-    clashes = _clashes(start, end, core)
-    missing = size - int(union_length(start.clip(0, size), end.clip(0, size)))
-    outside = int(union_length(start, end)) - (size - missing)
-    top, bottom = written.row.min(initial=0), max(rows, written.row.max(initial=0) + 1)
-
-    headline = (
-        f"{region.name} is written by {plural(len(np.unique(core)), 'cube ' * by_cubes + 'core')}"
-    )
-    faults = {
-        "never written": missing,
-        "wrong": 0 if wrong is None else int(wrong.sum()),
-        "outside it": outside,
-        "written by two cores": int(union_length(*clashes[:2])),
-    }
-    headline += "".join(f"; {plural(n, 'element')} {what}" for what, n in faults.items() if n)
-    usual = f"Shape {shape}, in {plural(len(start), 'write')}. Cores differ by colour"
-    usual += (
-        f". Folded into rows of {width:,}." if is_folded else "." if is_vector else " and number."
-    )
-    picture = Picture(
-        title or headline, caption or usual, 1.4 + min(3.4, max(0.7, 0.3 * (bottom - top)))
-    )
-    axes = picture.panel(left=0.7, right=0.45, top=0.65 + 0.12 * caption.count("\n"))
-    limits = written.left.min(initial=0), max(width, written.right.max(initial=0))
-    axes.set(xlim=limits, ylim=(bottom - 0.5, top - 0.5))
-    axes.set(xlabel="element" if is_vector else "column", ylabel="core" if is_vector else "row")
-    axes.xaxis.set(major_locator=MaxNLocator(8, integer=True, steps=[1, 2, 4, 5, 8, 10]))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-
-    def draw(these: _Boxes, chosen: Any = slice(None), **style: Any) -> None:
-        row = these.row[chosen][:MOST_BOXES]
-        left, right = these.left[chosen][:MOST_BOXES], these.right[chosen][:MOST_BOXES]
-        boxes(axes, left, right, row - 0.5, row + 0.5, **style)
-
-    if missing:
-        gap_start, gap_end = _gaps(start, end, size)
-        if is_vector:
-            boxes(axes, gap_start[:MOST_BOXES], gap_end[:MOST_BOXES], -0.5, rows - 0.5, **BLANK)
-        else:
-            boxes(axes, 0, width, -0.5, rows - 0.5, zorder=0, **BLANK)
-        picture.key("never written", **BLANK)
-    colours = to_rgba_array(CORE_COLOURS)[core[written.write] % len(CORE_COLOURS)]
-    if len(written.row) > MOST_BOXES:
-        _draw_sampled(axes, written, colours)
-        picture.key("too many writes to outline", color=CORE_COLOURS[0])
-    else:
-        is_roomy = inches(axes)[1] > 0.05 and longest * inches(axes)[0] > 0.04
-        draw(written, facecolor=colours, edgecolor="white", linewidth=0.8 * is_roomy)
-        picture.key("one write", facecolor=CORE_COLOURS[0])
-    if is_tail.any():
-        draw(written, is_tail[written.write], **TAIL)
-        sizes = np.unique((end - start)[is_tail])
-        shorter = plural(sizes[0], "element") if len(sizes) == 1 else "shorter"
-        picture.key(f"tail: {shorter}, where a full write has {longest:,}", **TAIL)
-    if len(clashes[0]):
-        draw(place(*clashes), **CLASH)
-        picture.key("written by two cores", **CLASH)
+    drawing.mark_unwritten()
+    drawing.colour_writes()
+    drawing.mark_tails(max(tile, writes.longest))
+    drawing.mark_clashes()
     if wrong is not None and wrong.any():
-        first, last = (
-            np.flatnonzero(np.diff(wrong.ravel(), prepend=False, append=False)).reshape(-1, 2).T
-        )
-        marks = place(first, last, first)
-        if is_vector:  # each goes in the lane of every core that wrote it
-            mark, write = np.nonzero(
-                (first[:MOST_BOXES, None] < end) & (start < last[:MOST_BOXES, None])
-            )
-            marks = place(
-                np.maximum(first[mark], start[write]),
-                np.minimum(last[mark], end[write]),
-                core[write],
-            )
-        row = marks.row
-        above = 0.15 if inches(axes)[1] > 0.25 else -0.45  # a thin row is marked whole
-        boxes(
-            axes,
-            marks.left,
-            marks.right,
-            row + above,
-            row + 0.45,
-            color=ALARM,
-            linewidth=0.6,
-            zorder=2,
-        )
-        picture.key("wrong", (0.22, 0.06), color=ALARM)
-    if outside:
-        boxes(axes, 0, width, -0.5, rows - 0.5, facecolor="none", edgecolor=ALARM, linewidth=3)
-        picture.key(f"the edge of {region.name}", facecolor="none", edgecolor=ALARM, linewidth=2)
-    if len(written.row) <= MOST_BOXES and not is_vector:
-        _number_blocks(axes, written, core[written.write])
-    return picture
+        drawing.mark_wrong(wrong)
+    drawing.mark_edge()
+    drawing.number_cores()
+    return drawing.picture
 
 
-def _gaps(start: Array, end: Array, size: int) -> tuple[Array, Array]:
-    order = np.argsort(start)
-    reach = np.maximum.accumulate(np.append(0, end[order]))
-    following = np.append(start[order], size).clip(max=size)
-    return reach[reach < following], following[reach < following]
+class _Boxes(NamedTuple):
+    """Spans, cut so that each lies in one row of the picture."""
+
+    span: Array  #: which span each box is a part of
+    row: Array
+    left: Array
+    right: Array
+
+    def only(self, chosen: Array) -> "_Boxes":
+        return _Boxes(*(column[chosen] for column in self))
 
 
-def _clashes(start: Array, end: Array, core: Array) -> tuple[Array, Array, Array]:
-    """Where a write begins inside the furthest-reaching earlier one, of another core."""
-    order = np.argsort(start, kind="stable")
-    start, end, core = start[order], end[order], core[order]
-    reach = np.maximum.accumulate(end)
-    leader = np.maximum.accumulate(np.where(end == reach, np.arange(len(end)), 0))[:-1]
-    clash = (start[1:] < end[leader]) & (core[1:] != core[leader])
-    first, last = start[1:][clash], np.minimum(end[1:], end[leader])[clash]
-    return np.tile(first, 2), np.tile(last, 2), np.append(core[1:][clash], core[leader][clash])
+class _Grid(NamedTuple):
+    """The rows and columns of the picture."""
+
+    rows: int
+    width: int
+    has_lanes: bool = False  #: a row is a core, and the whole vector lies along it
+    is_folded: bool = False  #: a vector is cut into rows, like a matrix
+
+    def place(self, spans: Spans) -> _Boxes:
+        if self.has_lanes:
+            return _Boxes(np.arange(len(spans.start)), spans.core, spans.start, spans.end)
+        first_row, last_row = spans.start // self.width, (spans.end - 1) // self.width
+        span, rows_down = spread(last_row - first_row + 1)
+        row = first_row[span] + rows_down
+        left = np.clip(spans.start[span] - row * self.width, 0, self.width)
+        right = np.clip(spans.end[span] - row * self.width, 0, self.width)
+        return _Boxes(span, row, left, right)
 
 
-def _draw_sampled(axes: Axes, written: _Boxes, colours: Array) -> None:
-    """Colour each pixel by the write under its centre."""
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    span = right - left + 1
-    rows = np.rint(top + (np.arange(370) + 0.5) / 370 * (bottom - top))
-    columns = left + (np.arange(890) + 0.5) / 890 * (right - left)
-    order = np.lexsort((written.left, written.row))
-    starts, ends = ((written.row * span + edge)[order] for edge in (written.left, written.right))
-    pixels = rows[:, None] * span + columns
-    under = (starts.searchsorted(pixels, "right") - 1).clip(0)
-    is_hit = (starts[under] <= pixels) & (pixels < np.maximum.accumulate(ends)[under])
-    image = (colours[order] * 255).astype(np.uint8)[under] * is_hit[..., None]
-    axes.imshow(image, extent=(left, right, bottom, top), aspect="auto", interpolation="none")
+def _choose_grid(run: Run, writes: Writes) -> _Grid:
+    width = max(writes.shape[-1], 1)
+    if len(writes.shape) > 1:
+        return _Grid(max(ceil_div(writes.size, width), 1), width)
+    most_lanes_are_empty = run.roster.size > 16 and 0 < 4 * writes.writers < run.roster.size
+    if writes.count > MOST_IN_LANES or most_lanes_are_empty:
+        # About as many writes across as there are rows.
+        width = max(writes.longest * math.isqrt(ceil_div(writes.size, writes.longest)), 1)
+        return _Grid(max(ceil_div(writes.size, width), 1), width, is_folded=True)
+    return _Grid(run.blocks if writes.by_cubes else run.roster.size, width, has_lanes=True)
 
 
-def _number_blocks(axes: Axes, written: _Boxes, cores: Array) -> None:
-    """Write each core's number once on every solid block of its writes, where it fits."""
-    blocks: dict[tuple[int, int, int], list[list[int]]] = {}
-    strips: list[list[int]] = []
-    for core, row, left, right in sorted(zip(cores.tolist(), *map(list, written[1:]), strict=True)):
-        if strips and strips[-1][:2] == [core, row] and strips[-1][3] >= left:
-            strips[-1][3] = max(right, strips[-1][3])
+def _title(writes: Writes, wrong: Array | None) -> str:
+    writers = plural(writes.writers, "cube core" if writes.by_cubes else "core")
+    faults = {
+        "never written": writes.missing,
+        "wrong": 0 if wrong is None else int(wrong.sum()),
+        "outside it": writes.outside,
+        "written by two cores": writes.clashes.covered,
+    }
+    parts = [f"{plural(count, 'element')} {fault}" for fault, count in faults.items() if count]
+    return "; ".join([f"{writes.name} is written by {writers}", *parts])
+
+
+def _caption(writes: Writes, grid: _Grid) -> str:
+    shape = f"Shape {writes.shape}, in {plural(writes.count, 'write')}."
+    if grid.is_folded:
+        return f"{shape} Cores differ by colour. Folded into rows of {grid.width:,}."
+    if grid.has_lanes:
+        return f"{shape} Cores differ by colour."
+    return f"{shape} Cores differ by colour and number."
+
+
+class _Drawing:
+    """An empty map, and a method for each layer that goes on it."""
+
+    def __init__(self, writes: Writes, grid: _Grid, title: str, caption: str) -> None:
+        self.writes, self.grid = writes, grid
+        self.written = grid.place(writes.spans)
+        self.cores = writes.spans.core[self.written.span]
+        self.is_crowded = len(self.cores) > MOST_BOXES
+
+        # The view grows to take in any write outside the array.
+        top = self.written.row.min(initial=0)
+        bottom = max(grid.rows, self.written.row.max(initial=0) + 1)
+        left = self.written.left.min(initial=0)
+        right = max(grid.width, self.written.right.max(initial=0))
+        self.picture = Picture(title, caption, 1.4 + min(3.4, max(0.7, 0.3 * (bottom - top))))
+        self.axes = self.picture.panel(left=0.7, right=0.45, top=0.65 + 0.12 * caption.count("\n"))
+        self.axes.set(xlim=(left, right), ylim=(bottom - 0.5, top - 0.5))
+        self._label_axes()
+
+    def _label_axes(self) -> None:
+        axes = self.axes
+        if self.grid.has_lanes:
+            axes.set(xlabel="element", ylabel="core")
         else:
-            strips.append([core, row, left, right])
-    for core, row, left, right in strips:
-        spans = blocks.setdefault((core, left, right), [])
-        if spans and spans[-1][1] == row - 1:
-            spans[-1][1] = row
+            axes.set(xlabel="column", ylabel="row")
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 4, 5, 8, 10]))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+
+    def _fill(self, these: _Boxes, style: Style) -> None:
+        _, row, left, right = (column[:MOST_BOXES] for column in these)
+        boxes(self.axes, left, right, row - 0.5, row + 0.5, **style)
+
+    def _fill_whole_array(self, style: Style) -> None:
+        boxes(self.axes, 0, self.grid.width, -0.5, self.grid.rows - 0.5, **style)
+
+    def mark_unwritten(self) -> None:
+        if not self.writes.missing:
+            return
+        if self.grid.has_lanes:  # a lane is mostly empty anyway, so mark only what all lanes lack
+            start, end = (edges[:MOST_BOXES] for edges in self.writes.gaps())
+            boxes(self.axes, start, end, -0.5, self.grid.rows - 0.5, **BLANK)
+        else:  # the writes will cover the rest
+            self._fill_whole_array(BLANK | {"zorder": 0})
+        self.picture.key("never written", **BLANK)
+
+    def colour_writes(self) -> None:
+        colours = core_colours(self.cores)
+        if self.is_crowded:
+            self._colour_pixels(colours)
+            self.picture.key("too many writes to outline", color=CORE_COLOURS[0])
+            return
+        unit = inches(self.axes)
+        has_room = unit.down > 0.05 and self.writes.longest * unit.across > 0.04
+        outline = {"edgecolor": "white", "linewidth": 0.8 if has_room else 0}
+        self._fill(self.written, {"facecolor": colours, **outline})
+        self.picture.key("one write", facecolor=CORE_COLOURS[0])
+
+    def _colour_pixels(self, colours: Array) -> None:
+        """Colour each pixel by the write under its centre."""
+        (left, right), (bottom, top) = self.axes.get_xlim(), self.axes.get_ylim()
+        rows = np.rint(top + (np.arange(PIXELS_DOWN) + 0.5) / PIXELS_DOWN * (bottom - top))
+        columns = left + (np.arange(PIXELS_ACROSS) + 0.5) / PIXELS_ACROSS * (right - left)
+        # With the rows laid end to end, one binary search finds the box for every pixel.
+        pitch = right - left + 1
+        pixels = rows[:, None] * pitch + columns
+        order = np.lexsort((self.written.left, self.written.row))
+        ordered = self.written.only(order)
+        starts, ends = ordered.row * pitch + ordered.left, ordered.row * pitch + ordered.right
+        box = (starts.searchsorted(pixels, "right") - 1).clip(0)
+        is_written = (starts[box] <= pixels) & (pixels < np.maximum.accumulate(ends)[box])
+        image = (colours[order] * 255).astype(np.uint8)[box]
+        image[~is_written] = 0  # transparent
+        extent = left, right, bottom, top
+        self.axes.imshow(image, extent=extent, aspect="auto", interpolation="none")
+
+    def mark_tails(self, full_size: int) -> None:
+        sizes = self.writes.spans.sizes
+        is_tail = sizes < full_size
+        if not is_tail.any():
+            return
+        self._fill(self.written.only(is_tail[self.written.span]), TAIL)
+        tail_sizes = np.unique(sizes[is_tail])
+        size = plural(tail_sizes[0], "element") if len(tail_sizes) == 1 else "shorter"
+        self.picture.key(f"tail: {size}, where a full write has {full_size:,}", **TAIL)
+
+    def mark_clashes(self) -> None:
+        if len(self.writes.clashes.start):
+            self._fill(self.grid.place(self.writes.clashes), CLASH)
+            self.picture.key("written by two cores", **CLASH)
+
+    def mark_wrong(self, wrong: Array) -> None:
+        changes = np.flatnonzero(np.diff(wrong.ravel(), prepend=False, append=False))
+        spans = Spans(changes[::2], changes[1::2], core=np.zeros(len(changes) // 2, int))
+        if self.grid.has_lanes:  # each goes in the lane of every core that wrote it
+            spans = _parts_written(spans, self.writes.spans)
+        _, row, left, right = self.grid.place(spans)
+        # A stripe leaves the core's colour in view. A thin row has no room for that.
+        top = row + (0.15 if inches(self.axes).down > 0.25 else -0.45)
+        boxes(self.axes, left, right, top, row + 0.45, color=ALARM, linewidth=0.6, zorder=2)
+        self.picture.key("wrong", (0.22, 0.06), color=ALARM)
+
+    def mark_edge(self) -> None:
+        """Frame the array, if anything was written outside it."""
+        if self.writes.outside:
+            self._fill_whole_array(EDGE | {"linewidth": 3})
+            self.picture.key(f"the edge of {self.writes.name}", linewidth=2, **EDGE)
+
+    def number_cores(self) -> None:
+        """Write each core's number once on every rectangle of its writes, where it fits."""
+        if self.is_crowded or self.grid.has_lanes:
+            return
+        unit = inches(self.axes)
+        roomy = [
+            area
+            for area in _join_down(_join_across(self.written, self.cores))
+            if (area.right - area.left) * unit.across > CHARACTER * (len(str(area.core)) + 0.5)
+            and (area.last_row - area.first_row + 1) * unit.down > 0.11
+        ]
+        if len(roomy) > MOST_LABELS:
+            return
+        for area in roomy:
+            x, y = (area.left + area.right) / 2, (area.first_row + area.last_row) / 2
+            plate = {"facecolor": CORE_COLOURS[area.core % len(CORE_COLOURS)], "lw": 0, "pad": 0.4}
+            label(self.axes, x, y, str(area.core), weight="bold", size=8, bbox=plate)
+
+
+def _parts_written(spans: Spans, writes: Spans) -> Spans:
+    """The part of each span that lies in each write, with that write's core."""
+    start, end = spans.start[:MOST_BOXES], spans.end[:MOST_BOXES]
+    span, write = np.nonzero((start[:, None] < writes.end) & (writes.start < end[:, None]))
+    return Spans(
+        start=np.maximum(start[span], writes.start[write]),
+        end=np.minimum(end[span], writes.end[write]),
+        core=writes.core[write],
+    )
+
+
+class _Area(NamedTuple):
+    """A rectangle that one core wrote."""
+
+    core: int
+    left: int
+    right: int
+    first_row: int
+    last_row: int
+
+
+def _join_across(written: _Boxes, cores: Array) -> list[_Area]:
+    """Join the boxes of one core that touch in a row."""
+    areas: list[_Area] = []
+    table = np.column_stack([cores, written.row, written.left, written.right])
+    for core, row, left, right in sorted(table.tolist()):
+        last = areas[-1] if areas else None
+        if last and (last.core, last.first_row) == (core, row) and last.right >= left:
+            areas[-1] = last._replace(right=max(right, last.right))
         else:
-            spans.append([row, row])
-    across, down = inches(axes)
-    labels = [
-        ((left + right) / 2, (first + last) / 2, core)
-        for (core, left, right), spans in blocks.items()
-        for first, last in spans
-        if (right - left) * across > CHARACTER * (len(str(core)) + 0.5)
-        and (last - first + 1) * down > 0.11
-    ]
-    for x, y, core in labels if len(labels) <= MOST_LABELS else []:
-        plate = {"facecolor": CORE_COLOURS[core % len(CORE_COLOURS)], "lw": 0, "pad": 0.4}
-        label(axes, x, y, str(core), weight="bold", size=8, bbox=plate)
+            areas.append(_Area(core, left, right, row, row))
+    return areas
+
+
+def _join_down(strips: list[_Area]) -> list[_Area]:
+    """Join the strips of one core that have the same columns, in neighbouring rows."""
+    areas: list[_Area] = []
+    for strip in sorted(strips):
+        last = areas[-1] if areas else None
+        if last and last[:3] == strip[:3] and last.last_row + 1 == strip.first_row:
+            areas[-1] = last._replace(last_row=strip.last_row)
+        else:
+            areas.append(strip)
+    return areas

@@ -1,17 +1,13 @@
 """A slider over pictures, which works in JupyterLab and in an exported page."""
 
-import base64
 import html
-import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from ascendviz.views.picture import png
-
-STATIC = "ASCENDVIZ_STATIC"  # set it to 1 where no Python will be running behind the page
+from ascendviz.views.notebook import Still, is_static, show_page, show_widget
+from ascendviz.views.snapshot import Snapshot
 
 # It finds its parts by position, not by id, so any number of copies can share a page.
 _SHOW_FRAME = (
@@ -30,19 +26,21 @@ class Explorer:
         self, draw: Callable[[Any], Figure], choices: dict[str, Any], label: str, first: int
     ) -> None:
         self.label, self.names, self._first = label, list(choices), first
-        values = list(choices.values())
+        snapshot = Snapshot()
+        self._draw = snapshot.of(draw)
+        self._values = [snapshot.of(value) for value in choices.values()]
+        self._frames: dict[int, Still] = {}
+        # Drawn now, so that an error in `draw` fails the cell.
+        self.html = self._page() if is_static() else None
+        self.widget = None if self.html else self._widget()
 
-        @cache
-        def frame(index: int) -> tuple[bytes, str]:
-            figure = draw(values[index])
+    def _frame(self, index: int) -> Still:
+        if index not in self._frames:
+            figure = self._draw(self._values[index])
             if not isinstance(figure, Figure):
                 raise TypeError(f"draw must return a figure, not {type(figure).__name__}.")
-            return png(figure), getattr(figure, "alt", f"{label}: {self.names[index]}")
-
-        self._frame = frame
-        # Drawn now, so that an error in `draw` fails the cell.
-        self.html = self._page() if os.environ.get(STATIC) == "1" else None
-        self.widget = None if self.html else self._widget()
+            self._frames[index] = Still.of(figure, f"{self.label}: {self.names[index]}")
+        return self._frames[index]
 
     def _widget(self) -> Any:
         import ipywidgets
@@ -56,11 +54,12 @@ class Explorer:
             layout={"width": "24em"},
         )
         readout = ipywidgets.Label(slider.value)
-        image = ipywidgets.Image(value=self._frame(self._first)[0], layout={"max_width": "100%"})
+        image = ipywidgets.Image(value=self._frame(self._first).png, layout={"max_width": "100%"})
 
         def show(_: object) -> None:
             try:
-                image.value, readout.value = self._frame(slider.index)[0], slider.value
+                image.value = self._frame(slider.index).png
+                readout.value = slider.value
             except Exception as error:
                 readout.value = f"{slider.value} failed: {error}"  # or it would go unseen
                 raise
@@ -73,12 +72,11 @@ class Explorer:
     def _page(self) -> str:
         frames = []
         for index, name in enumerate(self.names):
-            image, alt = self._frame(index)
-            frames.append(
-                f'<img alt="{html.escape(alt)}" data-value="{html.escape(name)}" '
-                f'style="max-width:100%;display:{"block" if index == self._first else "none"}" '
-                f'src="data:image/png;base64,{base64.b64encode(image).decode()}">'
+            display = "block" if index == self._first else "none"
+            attributes = (
+                f'data-value="{html.escape(name)}" style="max-width:100%;display:{display}"'
             )
+            frames.append(self._frame(index).img(attributes))
         return (
             f'<div class="explore"><label>{html.escape(self.label)} '
             f'<input type="range" min="0" max="{len(self.names) - 1}" value="{self._first}" '
@@ -86,9 +84,11 @@ class Explorer:
             f"<output>{html.escape(self.names[self._first])}</output>{''.join(frames)}</div>"
         )
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        bundle = self.widget._repr_mimebundle_() if self.widget else {"text/html": self.html}
-        return {**bundle, "text/plain": repr(self)}
+    def _ipython_display_(self) -> None:
+        if self.html:
+            show_page(self.html, repr(self))
+        else:
+            show_widget(self.widget, self._frame(self._first), repr(self))
 
     def __repr__(self) -> str:
         return f"<control: {self.label}, from {self.names[0]} to {self.names[-1]}>"
@@ -104,6 +104,9 @@ def explore(
 
     In JupyterLab each picture is drawn when first asked for. With ``ASCENDVIZ_STATIC=1`` in the
     environment all are drawn at once, into HTML that needs no Python.
+
+    `draw`, and the functions and kernels that it calls, see the notebook's variables as they were
+    when `explore` was called. To show a change, run the cell again.
 
     :param values: the slider's stops, or a mapping from their names to them.
     :param start: the stop to show first, or its name.

@@ -6,6 +6,7 @@ from ascendviz.model.record import Role
 from ascendviz.model.run import Run, SyncPoint
 from ascendviz.views.explore import Explorer, explore
 from ascendviz.views.picture import Picture
+from ascendviz.views.snapshot import Snapshot
 from ascendviz.views.timeline import timeline
 
 _STRING_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|\s*#.*""")
@@ -17,17 +18,24 @@ def knock_out(run: Run, cores: int | list[int] = 0) -> Explorer:
     Each stop launches it again without one of them, and draws the timeline and what the checker
     finds. Dropping a wait drops the pair's ordering; dropping a `set_flag` alone leaves its wait.
     """
+    # A queue's sets are not offered: its user cannot leave one out, and keep the wait.
     points = [p for p in run.sync_points if p.role != Role.SET or "set_flag" in p.site.text]
     window = 0, 1.05 * max(run.cores_us, 1e-3)
+    call = Snapshot().of(run.launch.call)  # so that editing a helper does not change later stops
 
     def draw(point: SyncPoint | None) -> Picture:
         if point is None:
             return timeline(run, cores, window)
-        without = run.relaunch(drop=[point.id])
-        kinds = ", ".join(dict.fromkeys(finding.kind for finding in without.findings))
-        repaired = sum(n.count for n in without.notes) > sum(n.count for n in run.notes)
-        verdict = kinds or ("auto-sync puts it back" if repaired else "not needed here")
-        code = _STRING_OR_COMMENT.sub(r"\1", point.site.text)
-        return timeline(without, cores, window, f"Without {code[:64]}: {verdict}")
+        without = run.relaunch(drop=[point.id], call=call)
+        code = _STRING_OR_COMMENT.sub(r"\1", point.site.text)  # keeps strings, and drops comments
+        return timeline(without, cores, window, f"Without {code[:64]}: {_outcome(run, without)}")
 
     return explore(draw, {"nothing": None} | {point.id: point for point in points}, "knock out")
+
+
+def _outcome(run: Run, without: Run) -> str:
+    if without.findings:
+        return ", ".join(dict.fromkeys(finding.kind for finding in without.findings))
+    if sum(note.count for note in without.notes) > sum(note.count for note in run.notes):
+        return "auto-sync puts it back"
+    return "not needed here"

@@ -1,19 +1,24 @@
 """Which elements one vector instruction reads and writes, and in which repeat."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from ascendviz._support.types import Array
 from ascendviz._support.words import plural
 from ascendviz.asc.vector.calls import Operand
 from ascendviz.asc.vector.walks import elements, repeat_numbers
 from ascendviz.chip import BLOCK_BYTES
+from ascendviz.model.record import Op
 from ascendviz.model.run import Run
 from ascendviz.views.picture import CORE_COLOURS, GREY, INK, PALE, Picture, boxes, label
 
 SHARED, OFF = "#c9b8e0", "#cfcfcf"
 ROW_INCHES, HEADING_ROWS, MOST_ROWS = 0.2, 1.5, 8
+CHARACTERS_ACROSS = 80  # in a row, with space between the numbers
+BLOCK_FRAME = {"facecolors": "none", "edgecolors": INK, "lw": 0.6, "clip_on": False}
 
 
 def lanes(
@@ -28,47 +33,26 @@ def lanes(
     :param blocks: how many 32-byte blocks to draw in a row.
     :param rows: how many rows to draw of each operand. By default, those in use, up to 8.
     """
-    known = {n: op.name for n, op in enumerate(run.ops) if dict(op.params).get("operands")}
-    chosen = np.isin(run.events["op"], [n for n in known if known[n] == name])
-    found = np.flatnonzero(chosen & (run.events["core"] == 0))
-    if not -len(found) <= occurrence < len(found):
-        raise ValueError(
-            f"Core 0 ran {name} {plural(len(found), 'time')}: there is no occurrence {occurrence}. "
-            f"The run's vector instructions are: {', '.join(sorted(set(known.values())))}."
-        )
     if blocks < 1 or (rows is not None and rows < 1):
         raise ValueError(f"blocks and rows must be at least 1; got {blocks} and {rows}.")
-    op = run.event(found[occurrence]).op
-    operands: tuple[Operand, ...] = dict(op.params)["operands"]
+    op = _find(run, name, occurrence)
     width = blocks * BLOCK_BYTES
-    used = [int(elements(o.walk).max(initial=0)) * o.walk.itemsize // width + 1 for o in operands]
-    heights = [rows or min(need, MOST_ROWS) for need in used]
-    total = sum(heights) + HEADING_ROWS * len(operands)
-
-    walk = max((o.walk for o in operands), key=lambda walk: walk.lanes)
-    shape = (
-        f"{plural(walk.repeats, 'repeat')} with {walk.mask.bit_count()} of {walk.lanes} lanes on"
-    )
-    if walk.total is not None:
-        shape = f"a count of {walk.total:,} takes {plural(walk.repeats, 'repeat')}"
+    grids = [_grid(operand, width, rows) for operand in _operands(op)]
+    height = sum(HEADING_ROWS + grid.rows for grid in grids)
     picture = Picture(
-        f"{name}: {shape}, {op.busy:,.0f} cycles (estimated)",
+        _title(op),
         f"UB from each operand's start, {plural(blocks, 'block')} to a row. A cell is an element, "
         f"and a number is the repeat that reaches it.",
-        0.85 + total * ROW_INCHES,
+        0.85 + height * ROW_INCHES,
     )
     axes = picture.panel(left=0.15, right=0.15, top=0.5, bottom=0.35)
-    axes.set(xlim=(0, width), ylim=(total, 0))
+    axes.set(xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
-    top = 0.0
-    for operand, height, need in zip(operands, heights, used, strict=True):
-        top += HEADING_ROWS
-        heading, detail = _heading(operand)
-        detail += f" (the first {height} of {need} rows)" * (need > height)
-        label(axes, 0, top - 0.5, heading, ha="left", weight="bold")
-        label(axes, width, top - 0.5, detail, ha="right")
-        _draw(axes, operand, top, height, width)
-        top += height
+    top = HEADING_ROWS
+    for grid in grids:
+        _write_heading(axes, grid, top)
+        _draw_grid(axes, grid, top)
+        top += grid.rows + HEADING_ROWS
     picture.key("one repeat (the colours take turns)", facecolor=CORE_COLOURS[0])
     picture.key("several repeats", facecolor=SHARED)
     picture.key("under a lane that is off", facecolor=OFF)
@@ -76,36 +60,113 @@ def lanes(
     return picture
 
 
-def _heading(operand: Operand) -> tuple[str, str]:
-    role, buffer, offset, walk, is_written = operand
+class _Grid(NamedTuple):
+    """The part of UB that is drawn for one operand."""
+
+    operand: Operand
+    width: int  #: in bytes
+    rows: int
+    rows_in_use: int
+
+    @property
+    def cells(self) -> Array:
+        """The number of each element that is drawn."""
+        return np.arange(self.rows * self.width // self.operand.walk.itemsize)
+
+
+def _operands(op: Op) -> tuple[Operand, ...]:
+    """Empty unless `op` is a vector instruction."""
+    operands: tuple[Operand, ...] = dict(op.params).get("operands", ())
+    return operands
+
+
+def _find(run: Run, name: str, occurrence: int) -> Op:
+    names = {number: op.name for number, op in enumerate(run.ops) if _operands(op)}
+    has_name = np.isin(run.events["op"], [number for number in names if names[number] == name])
+    found = np.flatnonzero(has_name & (run.events["core"] == 0))
+    if not -len(found) <= occurrence < len(found):
+        raise ValueError(
+            f"Core 0 ran {name} {plural(len(found), 'time')}: there is no occurrence {occurrence}. "
+            f"The run's vector instructions are: {', '.join(sorted(set(names.values())))}."
+        )
+    return run.event(found[occurrence]).op
+
+
+def _grid(operand: Operand, width: int, rows: int | None) -> _Grid:
+    last_byte = int(elements(operand.walk).max(initial=0)) * operand.walk.itemsize
+    in_use = last_byte // width + 1
+    return _Grid(operand, width, rows or min(in_use, MOST_ROWS), in_use)
+
+
+def _title(op: Op) -> str:
+    # The widest operand has the mask. A reduction's results have fewer lanes.
+    walk = max((operand.walk for operand in _operands(op)), key=lambda walk: walk.lanes)
+    repeats = plural(walk.repeats, "repeat")
+    if walk.total is None:
+        shape = f"{repeats} with {walk.mask.bit_count()} of {walk.lanes} lanes on"
+    else:
+        shape = f"a count of {walk.total:,} takes {repeats}"
+    return f"{op.name}: {shape}, {op.busy:,.0f} cycles (estimated)"
+
+
+def _write_heading(axes: Axes, grid: _Grid, top: float) -> None:
+    role, buffer, offset, walk, is_written = grid.operand
     first = (offset - buffer.start) // walk.itemsize
-    strides = f"block stride {walk.block_stride}, repeat stride {walk.repeat_bytes // BLOCK_BYTES}"
-    if walk.lanes * walk.itemsize <= BLOCK_BYTES:  # results or bits: they have no blocks to space
-        strides = f"repeats {walk.repeat_bytes} bytes apart"
     name = f"{'writes' if is_written else 'reads'} {role}: {buffer.name}[{first}:]"
-    return name, strides if walk.total is None else ""
+    if walk.total is not None:  # the count form has no strides
+        detail = ""
+    elif walk.lanes * walk.itemsize <= BLOCK_BYTES:  # a repeat's results or bits fit in one block
+        detail = f"repeats {walk.repeat_bytes} bytes apart"
+    else:
+        repeat_stride = walk.repeat_bytes // BLOCK_BYTES
+        detail = f"block stride {walk.block_stride}, repeat stride {repeat_stride}"
+    if grid.rows_in_use > grid.rows:
+        detail += f" (the first {grid.rows} of {grid.rows_in_use} rows)"
+    label(axes, 0, top - 0.5, name, ha="left", weight="bold")
+    label(axes, grid.width, top - 0.5, detail, ha="right")
 
 
-def _draw(axes: Axes, operand: Operand, top: float, height: int, width: int) -> None:
-    walk, size = operand.walk, operand.walk.itemsize
-    cells = np.arange(height * width // size)
-    is_under = np.isin(cells, elements(walk._replace(mask=2**walk.lanes - 1, total=None)))
-    colours = [OFF if under else "white" for under in is_under]
-    reached, shown = defaultdict(set), elements(walk) < len(cells)
-    for cell, repeat in zip(elements(walk)[shown], repeat_numbers(walk)[shown], strict=True):
-        reached[cell].add(repeat)
-    labelled = set()
-    for cell, repeats in sorted(reached.items()):
-        first, *others = sorted(repeats)
-        colours[cell] = SHARED if others else CORE_COLOURS[first % len(CORE_COLOURS)]
-        text = ",".join(map(str, [first, *others])) if len(others) < 3 else f"{first}…{others[-1]}"
-        place = cell * size // BLOCK_BYTES, text
-        if place not in labelled and len(text) * width <= 80 * size * (8 if others else 2):
-            labelled.add(place)
-            y, x = divmod(cell * size, width)
-            label(axes, x + width / 350, top + y + 0.55, text, ha="left", size=7)
-    y, x = np.divmod(cells * size, width)
+def _draw_grid(axes: Axes, grid: _Grid, top: float) -> None:
+    size, repeats = grid.operand.walk.itemsize, _repeats_by_cell(grid)
+    _number_cells(axes, grid, top, repeats)
+    y, x = np.divmod(grid.cells * size, grid.width)
+    colours = _colours(grid, repeats)
     boxes(axes, x, x + size, top + y, top + y + 1, facecolors=colours, edgecolors=PALE, lw=0.4)
-    y, x = np.divmod(np.arange(0, height * width, BLOCK_BYTES), width)
-    style = {"facecolors": "none", "edgecolors": INK, "lw": 0.6, "clip_on": False}
-    boxes(axes, x, x + BLOCK_BYTES, top + y, top + y + 1, **style)
+    y, x = np.divmod(np.arange(0, grid.rows * grid.width, BLOCK_BYTES), grid.width)
+    boxes(axes, x, x + BLOCK_BYTES, top + y, top + y + 1, **BLOCK_FRAME)
+
+
+def _repeats_by_cell(grid: _Grid) -> dict[int, list[int]]:
+    """For each cell that the instruction reaches, in order, the repeats that reach it."""
+    cells, repeats = elements(grid.operand.walk), repeat_numbers(grid.operand.walk)
+    is_drawn = cells < len(grid.cells)
+    by_cell = defaultdict(set)
+    for cell, repeat in zip(cells[is_drawn], repeats[is_drawn], strict=True):
+        by_cell[cell].add(repeat)
+    return {cell: sorted(by_cell[cell]) for cell in sorted(by_cell)}
+
+
+def _colours(grid: _Grid, repeats_by_cell: dict[int, list[int]]) -> list[str]:
+    walk = grid.operand.walk
+    all_lanes_on = walk._replace(mask=2**walk.lanes - 1, total=None)
+    is_under_lane = np.isin(grid.cells, elements(all_lanes_on))
+    colours = [OFF if is_under else "white" for is_under in is_under_lane]
+    for cell, repeats in repeats_by_cell.items():
+        colours[cell] = SHARED if len(repeats) > 1 else CORE_COLOURS[repeats[0] % len(CORE_COLOURS)]
+    return colours
+
+
+def _number_cells(
+    axes: Axes, grid: _Grid, top: float, repeats_by_cell: dict[int, list[int]]
+) -> None:
+    """Write a repeat's number on its first cell in each block, if there is room."""
+    size, numbered = grid.operand.walk.itemsize, set()
+    for cell, repeats in repeats_by_cell.items():
+        text = ",".join(map(str, repeats)) if len(repeats) <= 3 else f"{repeats[0]}…{repeats[-1]}"
+        block = cell * size // BLOCK_BYTES
+        cells_to_cover = 8 if len(repeats) > 1 else 2  # shared cells usually fill their block
+        fits = len(text) * grid.width <= CHARACTERS_ACROSS * size * cells_to_cover
+        if fits and (block, text) not in numbered:
+            numbered.add((block, text))
+            y, x = divmod(cell * size, grid.width)
+            label(axes, x + grid.width / 350, top + y + 0.55, text, ha="left", size=7)

@@ -4,8 +4,9 @@ Colour stands for a *piece*, which is a tile, or in ND a whole row, and runs fro
 the order of memory. Everything is sampled to the screen, so a large matrix costs no more to draw.
 """
 
+import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,20 +21,42 @@ from ascendviz.views.picture import (
     INK,
     WIDTH,
     Picture,
+    Style,
     boxes,
     inches,
     numerals,
 )
 
 Paint = Callable[[Array, Array], Array]  # rows and columns to RGBA
-Window = tuple[range, range]
+ELEMENT = (1, 1)  # the shape of one element, where that of a tile could stand
+#: The colours of the order of memory, as a matplotlib colour map.
 RAMP = LinearSegmentedColormap.from_list(
     "memory", ["#8fb8e6", "#a8e2f7", "#7fd0b4", "#cfdc72", "#f4e39b", "#f5a888", "#ffc2d1"]
 )
-PADDING: dict[str, Any] = {"fc": "#ffffffb0", "ec": "#aaaaaa", "hatch": "////", "lw": 0}
-BORDER: dict[str, Any] = {"fc": "none", "ec": INK, "lw": 0.8, "clip_on": False, "zorder": 3}
+PADDING: Style = {"fc": "#ffffffb0", "ec": "#aaaaaa", "hatch": "////", "lw": 0}
+BORDER: Style = {"fc": "none", "ec": INK, "lw": 0.8, "clip_on": False, "zorder": 3}
 EXACT = 1200  # the longest buffer that is drawn element by element
 SMALLEST_FONT = 5.8  # points
+CLOSEST_LINES = 0.055  # inches
+SAMPLES_ACROSS, SAMPLES_IN_PIXEL = 600, 32  # for a longer buffer
+GOLDEN_RATIO = 0.618034  # its multiples' fractions spread evenly, and never repeat
+
+
+class Window(NamedTuple):
+    """A rectangle of a matrix."""
+
+    rows: range
+    columns: range
+
+
+def whole(layout: Layout) -> Window:
+    """The matrix with its padding."""
+    return Window(range(layout.padded[0]), range(layout.padded[1]))
+
+
+def is_tiled(layout: Layout) -> bool:
+    """False for ND, whose tiles are single elements."""
+    return layout.tile != ELEMENT
 
 
 def piece(layout: Layout) -> Pair:
@@ -43,21 +66,24 @@ def piece(layout: Layout) -> Pair:
 
 
 def by_piece(layout: Layout) -> Paint:
+    """Colour an element by the place of its piece in memory."""
     if 0 in layout.shape:
         raise ValueError(f"A matrix of shape {layout.shape} has nothing to draw.")
-    area = int(np.prod(piece(layout)))
+    area = math.prod(piece(layout))
     last = max(1, layout.size // area - 1)
     return lambda rows, columns: np.asarray(RAMP(layout.offset(rows, columns) // area / last))
 
 
 def extent(shape: Pair, width: float, height: float) -> tuple[float, float]:
-    """Inches for a matrix. Cells are square, unless that would leave a sliver."""
-    cell = min(0.5, width / shape[1], height / shape[0])
-    wide, tall = (min(0.2 * n, most / 2) for n, most in ((shape[1], width), (shape[0], height)))
-    return max(wide, cell * shape[1]), max(tall, cell * shape[0])
+    """The inches across and down for a matrix. Cells are square, unless it would be too thin."""
+    rows, columns = shape
+    cell = min(0.5, width / columns, height / rows)
+    least_width, least_height = min(0.2 * columns, width / 2), min(0.2 * rows, height / 2)
+    return max(least_width, cell * columns), max(least_height, cell * rows)
 
 
 def place(picture: Picture, left: float, top: float, width: float, height: float) -> Axes:
+    """Add framed axes with no ticks. The place and size are in inches, from the top left."""
     axes = picture.panel(left, WIDTH - left - width, top, picture.get_figheight() - top - height)
     axes.set_axis_off()  # `ruler` numbers the sides: matplotlib's ticks take longer than the rest
     axes.add_patch(Rectangle((0, 0), 1, 1, transform=axes.transAxes, **BORDER))
@@ -65,16 +91,19 @@ def place(picture: Picture, left: float, top: float, width: float, height: float
 
 
 def ruler(axes: Axes, side: str, marks: Iterable[int], shift: float = 0.5) -> None:
-    """Numbers along the top, bottom or left side."""
-    (x, y), left, (bottom, top) = inches(axes), axes.get_xlim()[0], axes.get_ylim()
-    level = top - 0.09 / y if side == "top" else bottom + 0.1 / y
-    cells = []
-    for n in marks:
-        aside = (0.04 + 0.45 * CHARACTER * len(text := f"{n:,}")) / x
-        cells.append(
-            (left - aside, n + shift, text) if side == "left" else (n + shift, level, text)
-        )
-    numerals(axes, cells, FONT - 1, GREY)
+    """Numbers along the top, bottom or left side. A `shift` of 0.5 centres each on its cell."""
+    unit, left, (bottom, top) = inches(axes), axes.get_xlim()[0], axes.get_ylim()
+    numbers = []
+    for mark in marks:
+        text = f"{mark:,}"
+        if side == "left":
+            half_width = (0.04 + 0.45 * CHARACTER * len(text)) / unit.across
+            numbers.append((left - half_width, mark + shift, text))
+        elif side == "top":
+            numbers.append((mark + shift, top - 0.09 / unit.down, text))
+        else:
+            numbers.append((mark + shift, bottom + 0.1 / unit.down, text))
+    numerals(axes, numbers, FONT - 1, GREY)
 
 
 def fitting(characters: int, width: float, height: float) -> float:
@@ -89,77 +118,123 @@ def spread(values: range, most: int) -> Array:
 
 
 def matrix(axes: Axes, layout: Layout, paint: Paint, window: Window | None = None) -> None:
-    """Cell (r, c) is the unit square whose top left is at x = c, y = r."""
-    rows, columns = window or (range(layout.padded[0]), range(layout.padded[1]))
-    sides = columns.start, columns.stop, rows.stop, rows.start
+    """Draw a part of a matrix. Cell (r, c) is the unit square whose top left is at x = c, y = r."""
+    window = window or whole(layout)
+    rows, columns = window
     image = paint(spread(rows, 256)[:, None], spread(columns, 256))
+    sides = columns.start, columns.stop, rows.stop, rows.start
     axes.imshow(image, extent=sides, aspect="auto", interpolation="nearest")
-    (x, y), (h, w), (r, c) = inches(axes), piece(layout), layout.shape
-    boxes(axes, [c, 0], [layout.padded[1], c], [0, r], layout.padded[0], **PADDING)
-    for side, span, unit, step, rule, ends, room in (
-        ("left", rows, y, h, axes.hlines, sides[:2], 0.17 if y > 0.1 else 0.3),
-        ("top", columns, x, w, axes.vlines, sides[2:], 0.1 * len(f"{columns.stop:,}")),
-    ):
-        for every, colour, width, least in (1, "white", 0.5, 0.055), (step, INK, 0.8, 0.15):
-            if unit * every >= least:
-                rule(span[::every], *ends, color=colour, lw=width)
-        every = _every(1 if unit >= room or step >= len(span) else step, unit, room)
-        ruler(axes, side, span[::every])
-    axes.set(xlim=sides[:2], ylim=sides[2:])
+    (height, width), (padded_height, padded_width) = layout.shape, layout.padded
+    boxes(axes, [width, 0], [padded_width, width], [0, height], padded_height, **PADDING)
+    _rule_matrix(axes, window, piece(layout))
+    axes.set(xlim=(columns.start, columns.stop), ylim=(rows.stop, rows.start))
 
 
-def _every(step: int, unit: float, room: float) -> int:
-    """`step`, doubled until it is `room` inches long."""
-    return next(step << power for power in range(64) if (step << power) * unit >= room)
+def _rule_matrix(axes: Axes, window: Window, piece_shape: Pair) -> None:
+    """Draw the lines between cells, and number the rows and the columns."""
+    unit, (rows, columns), (height, width) = inches(axes), window, piece_shape
+    for every, style in _lines(height, unit.down, closest_pieces=0.15):
+        axes.hlines(rows[::every], columns.start, columns.stop, **style)
+    room = 0.17 if unit.down > 0.1 else 0.3
+    ruler(axes, "left", _ruler_marks(rows, height, unit.down, room))
+    for every, style in _lines(width, unit.across, closest_pieces=0.15):
+        axes.vlines(columns[::every], rows.stop, rows.start, **style)
+    room = 0.1 * len(f"{columns.stop:,}")
+    ruler(axes, "top", _ruler_marks(columns, width, unit.across, room))
+
+
+def _lines(piece_cells: int, cell_inches: float, closest_pieces: float) -> list[tuple[int, Style]]:
+    """Which lines have room, as (every how many cells, style): of elements, and of pieces."""
+    lines: list[tuple[int, Style]] = []
+    if cell_inches >= CLOSEST_LINES:
+        lines.append((1, {"color": "white", "lw": 0.5}))
+    if cell_inches * piece_cells >= closest_pieces:
+        lines.append((piece_cells, {"color": INK, "lw": 0.8}))
+    return lines
+
+
+def _ruler_marks(span: range, piece_cells: int, cell_inches: float, room: float) -> range:
+    """Every cell if there is room, and otherwise the starts of some pieces."""
+    by_cell = cell_inches >= room or piece_cells >= len(span)
+    return span[:: _doubled(1 if by_cell else piece_cells, cell_inches, room)]
+
+
+def _doubled(step: int, cell_inches: float, room: float) -> int:
+    """`step`, doubled until that many cells are `room` inches long."""
+    while step * cell_inches < room:
+        step *= 2
+    return step
 
 
 def strip(axes: Axes, layout: Layout, paint: Paint, span: range, side: str = "bottom") -> None:
-    """Offset n lies from x = n to n + 1. Beyond `EXACT` elements, colours are blended."""
-    area, exact = int(np.prod(piece(layout))), len(span) <= EXACT
-    # Uneven samples, because even ones would keep hitting the same column of every tile.
-    samples = np.arange(600) + np.arange(32)[:, None] * 0.618034 % 1
-    offsets = np.array([span]) if exact else (samples * len(span) / 600).astype(np.int64)
-    rows, columns = layout.position(offsets)
-    colours, sides = paint(rows, columns).mean(axis=0)[None], (span.start, span.stop, 1, 0)
+    """Draw a part of the flat buffer, with a ruler on one side. Offset n is from x = n to n + 1."""
+    is_exact = len(span) <= EXACT
+    rows, columns = layout.position(np.array([span]) if is_exact else _samples(span))
+    colours = paint(rows, columns).mean(axis=0, keepdims=True)
+    sides = span.start, span.stop, 1, 0
     axes.imshow(colours, extent=sides, aspect="auto", interpolation="nearest")
-    unit, height = inches(axes)
-    for every, colour, width in (1, "white", 0.5), (area, INK, 0.8):
-        if unit * every > 0.055:
-            axes.vlines(span[-span.start % every :: every], 0, 1, color=colour, lw=width)
-    if exact:
-        padding = (rows[0] >= layout.shape[0]) | (columns[0] >= layout.shape[1])
-        edges, share = np.append(span, span.stop), padding * 1.0
-        joint = "," if max(layout.shape) <= 10 else ",\n"
-        size = fitting(
-            3 if joint == "," else len(f"{max(layout.shape)},"), unit, height / len(joint)
-        )
-        shown = np.flatnonzero(~padding) if size else ()
-        cells = [(span[n] + 0.5, 0.5, f"{rows[0, n]}{joint}{columns[0, n]}") for n in shown]
-        numerals(axes, cells, size)
+    if is_exact:
+        is_padding = (rows[0] >= layout.shape[0]) | (columns[0] >= layout.shape[1])
+        edges, shares = np.append(span, span.stop), is_padding.astype(float)
     else:
-        edges, share = padding_shares(layout)
-    axes.add_artist(StepPatch(1 - share, edges, baseline=1, **PADDING))
-    every = _every(
-        4 if span.start % area or area > len(span) else area,
-        unit,
-        0.2 + 0.07 * len(f"{span.stop:,}"),
-    )
-    ruler(axes, side, span[-span.start % every :: every], 0.5 * exact)
-    axes.set(xlim=sides[:2], ylim=sides[2:])
+        edges, shares = padding_shares(layout)
+    _rule_strip(axes, span, math.prod(piece(layout)), side)
+    axes.add_artist(StepPatch(1 - shares, edges, baseline=1, **PADDING))
+    if is_exact:
+        _write_positions(axes, layout, np.array(span)[~is_padding])
+    axes.set(xlim=(span.start, span.stop), ylim=(1, 0))
+
+
+def _samples(span: range) -> Array:
+    """Several offsets for each pixel of a long buffer, whose colours are to be blended."""
+    # Even steps would keep hitting the same column of every tile.
+    inside_pixel = np.arange(SAMPLES_IN_PIXEL)[:, None] * GOLDEN_RATIO % 1
+    pixels = np.arange(SAMPLES_ACROSS) + inside_pixel
+    offsets: Array = (span.start + pixels * len(span) / SAMPLES_ACROSS).astype(np.int64)
+    return offsets
+
+
+def _rule_strip(axes: Axes, span: range, piece_size: int, side: str) -> None:
+    cell_inches = inches(axes).across
+    for every, style in _lines(piece_size, cell_inches, closest_pieces=CLOSEST_LINES):
+        axes.vlines(_multiples(span, every), 0, 1, **style)
+    has_whole_pieces = span.start % piece_size == 0 and piece_size <= len(span)
+    room = 0.2 + 0.07 * len(f"{span.stop:,}")
+    every = _doubled(piece_size if has_whole_pieces else 4, cell_inches, room)
+    ruler(axes, side, _multiples(span, every), 0.5 if len(span) <= EXACT else 0)
+
+
+def _multiples(span: range, step: int) -> range:
+    return span[-span.start % step :: step]
+
+
+def _write_positions(axes: Axes, layout: Layout, offsets: Array) -> None:
+    """Write each element's row and column on it, if there is room."""
+    unit, longest = inches(axes), max(layout.shape)
+    if longest <= 10:
+        between, size = ",", fitting(len("9,9"), unit.across, unit.down)
+    else:
+        between, size = ",\n", fitting(len(f"{longest},"), unit.across, unit.down / 2)
+    if size:
+        places = zip(offsets, *layout.position(offsets), strict=True)
+        numerals(axes, [(at + 0.5, 0.5, f"{r}{between}{c}") for at, r, c in places], size)
 
 
 def padding_shares(layout: Layout, most: int = 256) -> tuple[Array, Array]:
-    """The buffer in at most `most` stretches of whole pieces: their edges, and their padding."""
-    h, w = piece(layout)
-    sides = zip(layout.shape, layout.padded, (h, w), strict=True)
-    valid = np.outer(*(np.clip(n - np.arange(0, end, step), 0, step) for n, end, step in sides))
-    before = np.append(0, valid.ravel("C" if layout.between == "Z" else "F").cumsum())
-    edges = spread(range(len(before)), most + 1)
-    return edges * h * w, 1 - np.diff(before[edges]) / np.diff(edges * h * w)
+    """Cut the buffer into at most `most` parts. Returns their edges and shares of padding."""
+    height, width = piece(layout)
+    valid_rows = np.clip(layout.shape[0] - np.arange(0, layout.padded[0], height), 0, height)
+    valid_columns = np.clip(layout.shape[1] - np.arange(0, layout.padded[1], width), 0, width)
+    valid = np.outer(valid_rows, valid_columns).ravel("C" if layout.between == "Z" else "F")
+    valid_before = np.append(0, valid.cumsum())  # for each piece, in the order of memory
+    pieces = spread(range(len(valid_before)), most + 1)
+    edges = pieces * height * width
+    return edges, 1 - np.diff(valid_before[pieces]) / np.diff(edges)
 
 
 def frame(axes: Axes, left: float, right: float, top: float, bottom: float, colour: str) -> None:
     """An outline, grown where needed so that it can be seen."""
-    x, y = np.maximum(0, 0.06 / np.array(inches(axes)) - (right - left, bottom - top)) / 2
+    least_size = 0.06 / np.array(inches(axes))
+    x, y = np.maximum(0, least_size - (right - left, bottom - top)) / 2
     style = {**BORDER, "ec": colour, "lw": 1.8, "zorder": 6}
     boxes(axes, left - x, right + x, top - y, bottom + y, **style)

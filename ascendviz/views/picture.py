@@ -3,14 +3,14 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection, PolyCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.path import Path
@@ -18,15 +18,31 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 from PIL import Image
 
-WIDTH = 9.0  # inches
+Style = dict[str, Any]  # keywords for matplotlib, such as facecolor
+
+WIDTH = 9.0  #: of every picture, in inches
 DPI = 110
-FONT = 8.5  # points
-CHARACTER = FONT * 0.62 / 72  # the width of a character, in inches
-INK, GREY, PALE, ALARM = "#222222", "#777777", "#e6e6e6", "#c1121f"
-# From Okabe and Ito's and from Paul Tol's palettes, which suit colour-blind readers.
-PIPE_COLOURS = {"S": "#8c6bb1", "MTE2": "#0072b2", "V": "#009e73", "MTE3": "#e69f00"}
-PIPE_COLOURS |= {"MTE1": "#56b4e9", "M": "#aa4499", "FIX": "#d55e00"}
+FONT = 8.5  #: the usual size of text, in points
+CHARACTER = FONT * 0.62 / 72  #: the width of a character, in inches
+CAPTION_WIDTH = 132  # the characters that fit on a line
+INK = "#222222"  #: for text and outlines
+GREY = "#777777"  #: for captions and axes
+PALE = "#e6e6e6"  #: for what is idle or unused
+ALARM = "#c1121f"  #: for what is wrong
+# The colours below are from Okabe and Ito's and Paul Tol's palettes, for colour-blind readers.
+#: Each pipe's colour, by its name.
+PIPE_COLOURS = {
+    "S": "#8c6bb1",
+    "MTE2": "#0072b2",
+    "V": "#009e73",
+    "MTE3": "#e69f00",
+    "MTE1": "#56b4e9",
+    "M": "#aa4499",
+    "FIX": "#d55e00",
+}
+#: Colours for cores, repeats or anything else that is numbered. They are used in turn.
 CORE_COLOURS = ["#77aadd", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#ee8866", "#bbcc33"]
+TAG: Style = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none"}  # behind a label
 
 
 class Picture(Figure):
@@ -98,7 +114,7 @@ def boxes(
     bottom: npt.ArrayLike,
     **style: Any,
 ) -> None:
-    """Many rectangles, as one collection."""
+    """Draw many rectangles. Each side is a number or an array. One collection is quick to draw."""
     x0, x1, y0, y1 = (np.ravel(side) for side in np.broadcast_arrays(left, right, top, bottom))
     if len(x0):
         corners = np.stack([x0, y0, x1, y0, x1, y1, x0, y1], axis=1).reshape(-1, 4, 2)
@@ -114,13 +130,23 @@ def label(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
 def numerals(
     axes: Axes, cells: Sequence[tuple[float, float, str]], size: float, colour: str = INK
 ) -> None:
-    """Many centred numbers, each (x, y, text), as outlines: a `label` takes over a millisecond."""
-    if cells:
-        points = Affine2D().scale(size / 72) + axes.figure.dpi_scale_trans
-        paths, places = [outline(text) for *_, text in cells], [cell[:2] for cell in cells]
-        where: dict[str, Any] = {"offsets": places, "offset_transform": axes.transData}
-        style: dict[str, Any] = {"fc": colour, "lw": 0, "zorder": 3, "clip_on": False}
-        axes.add_collection(PathCollection(paths, transform=points, **where, **style), False)
+    """Draw many centred numbers, each given as (x, y, text).
+
+    They are drawn as shapes in one collection, since each `label` takes over a millisecond.
+    """
+    if not cells:
+        return
+    shapes = PathCollection(
+        [outline(text) for _, _, text in cells],
+        transform=Affine2D().scale(size / 72) + axes.figure.dpi_scale_trans,
+        offsets=[(x, y) for x, y, _ in cells],
+        offset_transform=axes.transData,
+        facecolor=colour,
+        linewidth=0,
+        zorder=3,
+        clip_on=False,
+    )
+    axes.add_collection(shapes, autolim=False)
 
 
 @lru_cache(4096)
@@ -134,11 +160,24 @@ def outline(text: str) -> Path:
     return Path.make_compound_path(*lines)
 
 
-def inches(axes: Axes) -> tuple[float, float]:
-    """The size of a unit of x, and of y."""
+class Unit(NamedTuple):
+    """How many inches one step of x takes, and one step of y."""
+
+    across: float
+    down: float
+
+
+def inches(axes: Axes) -> Unit:
+    """The scale of some axes, with their present limits."""
     box, dpi = axes.bbox, axes.figure.dpi
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
-    return box.width / dpi / abs(right - left), box.height / dpi / abs(high - low)
+    return Unit(box.width / dpi / abs(right - left), box.height / dpi / abs(high - low))
+
+
+def core_colours(numbers: npt.NDArray[np.integer]) -> npt.NDArray[np.float64]:
+    """A row of RGBA for each core's number."""
+    colours: npt.NDArray[np.float64] = to_rgba_array(CORE_COLOURS)[numbers % len(CORE_COLOURS)]
+    return colours
 
 
 def lighter(colour: str, amount: float) -> Sequence[float]:

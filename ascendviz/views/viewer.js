@@ -18,7 +18,7 @@ function add(parent, tag, style = "", text = "") {
 }
 
 function render({ model, el }) {
-  const { title, lanes, kinds, span, colours, columns } = model.get("trace");
+  const { title, lanes, kinds, span, colours, columns, pathElsewhere } = model.get("trace");
   const [lane, kind, match, marks] = ["lane", "kind", "match", "marks"].map((name) => column(columns[name], Int32Array));
   const [start, end, ready] = ["start", "end", "ready"].map((name) => column(columns[name], Float64Array));
   const whole = [span[0], span[0] + 1.02 * (span[1] - span[0] || 1)];
@@ -31,7 +31,9 @@ function render({ model, el }) {
   });
   first.forEach((bar, own) => own && (first[own] = Math.max(bar, first[own - 1])));
   const cores = [...new Set(lanes.map(([core]) => core))];
-  const folded = new Set(cores.slice(3));
+  const coresWith = (mark) => new Set(Array.from(lane.filter((_, bar) => marks[bar] & mark), (own) => lanes[own][0]));
+  const guilty = [...coresWith(BLAMED)];
+  const folded = new Set([...new Set([...guilty, ...cores])].slice(3)); // the cores of a finding open first
   let [from, to] = whole;
   let [picked, lit, rows, tops, heights] = [-1, 0, [], [], []];
 
@@ -43,7 +45,7 @@ function render({ model, el }) {
   const canvas = add(scroller, "canvas", "width: 100%; display: block; touch-action: pan-y; outline-offset: -2px");
   const status = add(root, "div", "min-height: 3.8em; white-space: pre-wrap; margin-top: 4px", HELP);
   Object.assign(canvas, { tabIndex: 0, role: "application", ariaLabel: `${title}. ${HELP}` });
-  canvas.dataset.lmSuppressShortcuts = true; // or JupyterLab takes the keys
+  root.dataset.lmSuppressShortcuts = true; // or JupyterLab takes the keys
   status.role = "status";
 
   const width = () => canvas.clientWidth - LEFT - 8;
@@ -174,7 +176,10 @@ function render({ model, el }) {
 
   function under({ offsetX: x, offsetY: y }) {
     const own = tops.findIndex((top, index) => y >= top && y < top + heights[index]);
-    return own < 0 || x < LEFT ? -1 : nearest(own, timeAt(x), timeAt(3) - timeAt(0));
+    if (own < 0 || x < LEFT) return -1;
+    // A set takes no time, and can lie inside a wait. So an outlined bar comes before any other.
+    const isHere = (bar) => lane[bar] === own && x > xOf(start[bar]) - 4 && x < xOf(end[bar]) + 4;
+    return [picked, partner[picked]].find(isHere) ?? nearest(own, timeAt(x), timeAt(3) - timeAt(0));
   }
 
   function changeLane(step) {
@@ -192,6 +197,12 @@ function render({ model, el }) {
     lit ^= mark;
     button.ariaPressed = Boolean(lit & mark);
     button.style.fontWeight = lit & mark ? "bold" : "";
+    if (lit & mark & CRITICAL) {
+      coresWith(CRITICAL).forEach((core) => folded.delete(core));
+      status.textContent = pathElsewhere
+        ? `The critical path also runs on ${pathElsewhere}, not shown here. Leave out cores= to see all of it.`
+        : "The instructions of the critical path are lit.";
+    }
     draw();
   }
 
@@ -207,18 +218,26 @@ function render({ model, el }) {
     ArrowUp: () => changeLane(-1),
     Enter: () => fold(picked < 0 ? cores[0] : lanes[lane[picked]][0]),
   };
-  const button = (text, action) => Object.assign(add(buttons, "button", "margin-right: 4px", text), { onclick: action });
+  function button(text, action) {
+    const element = add(buttons, "button", "margin-right: 4px", text);
+    element.onclick = ({ detail: clicks }) => {
+      action();
+      if (clicks) canvas.focus({ preventScroll: true }); // some browsers give a clicked button no focus
+    };
+    return element;
+  }
   for (const [text, key] of [["Zoom in", "+"], ["Zoom out", "-"], ["Show all", 0], ["Follow flag", "f"]]) {
     button(text, keys[key]);
   }
   for (const [text, mark] of [["Critical path", CRITICAL], ["Findings", BLAMED]]) {
-    if (!marks.some((own) => own & mark)) continue;
+    if (!marks.some((own) => own & mark) && !(mark === CRITICAL && pathElsewhere)) continue;
     const toggle = button(text, () => light(mark, toggle));
     if (mark === BLAMED) light(mark, toggle);
   }
 
   let grip = null; // where a drag began
-  canvas.onkeydown = (event) => {
+  root.onkeydown = (event) => {
+    if (event.key === "Enter" && event.target !== canvas) return; // it presses a button
     const action = keys[event.key] ?? keys[event.key.toLowerCase()];
     if (!action || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
@@ -249,6 +268,13 @@ function render({ model, el }) {
   // The ink is the page's text colour, so draw again when the theme or the width changes.
   const watchers = [new ResizeObserver(draw), new MutationObserver(draw)];
   watchers[0].observe(root);
+  const onceShown = new ResizeObserver(() => {
+    if (!scroller.clientHeight) return;
+    const y = rows.find(({ core }) => core === guilty[0])?.y ?? 0;
+    if (y + 6 * ROW > scroller.clientHeight) scroller.scrollTop = y - ROW;
+    onceShown.disconnect();
+  });
+  onceShown.observe(root);
   watchers[1].observe(document.body, { attributes: true });
   matchMedia("(prefers-color-scheme: dark)").onchange = draw;
   return () => watchers.forEach((watcher) => watcher.disconnect());

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz.model.explain import critical_path
 from ascendviz.model.run import Run
 from ascendviz.model.trace import Trace
-from ascendviz.views.explore import STATIC
+from ascendviz.views.notebook import Still, is_static, show_page, show_widget
 from ascendviz.views.picture import PIPE_COLOURS
-from ascendviz.views.timeline import Drawable, as_trace, headline
+from ascendviz.views.timeline import Drawable, as_trace, headline, timeline
 
 MOST_EVENTS = 500_000
 SCRIPT = Path(__file__).with_name("viewer.js")
@@ -23,8 +24,9 @@ SCRIPT = Path(__file__).with_name("viewer.js")
 class Viewer:
     """What `viewer` returns. A notebook shows it; `save` writes it as a page of its own."""
 
-    def __init__(self, title: str, data: dict[str, Any]) -> None:
-        self.title, self._data = title, data | {"title": title}
+    def __init__(self, title: str, trace: Trace, path_elsewhere: str = "") -> None:
+        self.title, self._trace = title, trace
+        self._data = _for_script(trace) | {"title": title, "pathElsewhere": path_elsewhere}
 
     def fragment(self) -> str:
         """HTML that can go into any page."""
@@ -40,9 +42,14 @@ class Viewer:
         """Write a page that needs no network."""
         Path(path).write_text(page(self.title, self.fragment()), encoding="utf-8")
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        if os.environ.get(STATIC) == "1":
-            return {"text/html": self.fragment(), "text/plain": repr(self)}
+    def _ipython_display_(self) -> None:
+        if is_static():
+            show_page(self.fragment(), repr(self))
+        else:
+            still = Still.of(timeline(self._trace, title=self.title))
+            show_widget(self._widget(), still, repr(self))
+
+    def _widget(self) -> object:
         import anywidget
         import traitlets
 
@@ -50,14 +57,14 @@ class Viewer:
             _esm = SCRIPT.read_text(encoding="utf-8")
             trace = traitlets.Dict().tag(sync=True)
 
-        bundle, _metadata = Timeline(trace=self._data)._repr_mimebundle_() or ({}, {})
-        return {**bundle, "text/plain": repr(self)}
+        return Timeline(trace=self._data)
 
     def __repr__(self) -> str:
         return f"<viewer: {self.title}>"
 
 
 def page(title: str, body: str) -> str:
+    """A whole HTML page. `title` is text, and `body` is HTML."""
     return (
         f'<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
         f'<meta name="viewport" content="width=device-width">'
@@ -78,19 +85,31 @@ def viewer(run: Drawable, cores: int | Iterable[int] | None = None) -> Viewer:
     if len(trace.bars) > MOST_EVENTS:
         trace = trace.first(MOST_EVENTS)
         title += f". Shown to {trace.bars['start'].max():,.2f} µs; for more, choose fewer cores"
+    return Viewer(title, trace, _path_elsewhere(run, trace) if isinstance(run, Run) else "")
+
+
+def _path_elsewhere(run: Run, trace: Trace) -> str:
+    """The names of the cores that have a part of the critical path, and are not in `trace`."""
+    shown = set(trace.cores)
+    if len(shown) == run.roster.size:
+        return ""
+    on_path = np.unique(run.events["core"][critical_path(run)]).tolist()
+    return run.roster.names(core for core in on_path if run.roster.name(core) not in shown)
+
+
+def _for_script(trace: Trace) -> dict[str, Any]:
+    """A trace as JSON data. Each column of its bars is packed as base64."""
     order = np.lexsort((trace.bars["start"], trace.bars["lane"]))  # so that a lane can be searched
     bars = trace.bars[order]
-    bars["match"] = np.append(np.argsort(order), -1)[bars["match"]]
+    new_number = np.append(np.argsort(order), -1)  # the last entry keeps "no match" as -1
+    bars["match"] = new_number[bars["match"]]
     columns = {
         name: base64.b64encode(bars[name].tobytes()).decode() for name in bars.dtype.names or ()
     }
-    return Viewer(
-        title,
-        {
-            "lanes": trace.lanes,
-            "kinds": [kind._asdict() for kind in trace.kinds],
-            "span": trace.span_us,
-            "colours": PIPE_COLOURS,
-            "columns": columns,
-        },
-    )
+    return {
+        "lanes": trace.lanes,
+        "kinds": [kind._asdict() for kind in trace.kinds],
+        "span": trace.span_us,
+        "colours": PIPE_COLOURS,
+        "columns": columns,
+    }

@@ -110,7 +110,7 @@ def own_kernel(static: bool, quiet: bool = True) -> Iterator[None]:
     """Offer Jupyter a kernel that is this very Python, whatever else the user has installed."""
     from ipykernel.kernelspec import write_kernel_spec
 
-    from ascendviz.views.explore import STATIC
+    from ascendviz.views.notebook import STATIC
 
     before = os.environ.get("JUPYTER_PATH")
     with tempfile.TemporaryDirectory() as place:
