@@ -5,8 +5,9 @@ READY := .venv/ready
 
 .PHONY: lab accuracy test test-lessons lint test-browser test-wheel test-pyasc test-torch site refresh bench
 
+# ARGS holds a folder and JupyterLab's options, as in: make lab ARGS="--no-browser --port=8890"
 lab: $(READY)
-	$(BIN)/ascendviz lab
+	$(BIN)/ascendviz lab $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -31,7 +32,7 @@ test-pyasc: $(READY) .venv-pyasc/ready
 	PYASC_PYTHON=$(CURDIR)/.venv-pyasc/bin/python $(BIN)/pytest -q -m pyasc tests/pyasc
 
 test-torch: .venv-bench/ready
-	.venv-bench/bin/pytest -q -m torch tests/test_scripts_torch.py
+	.venv-bench/bin/pytest -q -m torch tests/scripts/test_torch.py
 
 site: $(READY)
 	$(BIN)/ascendviz site site

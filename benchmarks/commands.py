@@ -28,7 +28,7 @@ def report():
         every = seconds(command(ASCENDVIZ, "run", "-o", output))
         each = {p.stem: lessons.read(p).metadata.papermill.duration for p in Path(output).iterdir()}
     slowest = max(each, key=each.get)
-    (check,) = best_seconds([command(ASCENDVIZ, "check", "tests/scripts/queued_add.py")])
+    (check,) = best_seconds([command(ASCENDVIZ, "check", "tests/data/scripts/queued_add.py")])
     rows = [
         ["`import ascendviz`", f"{ours:.2f}", f"{ours / numpy:.2f}x `import numpy`"],
         ["`ascendviz run`", f"{every:.0f}", f"the slowest, {slowest}, takes {each[slowest]:.0f} s"],

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-SCRIPTS = Path(__file__).with_name("scripts")
+SCRIPTS = Path(__file__).parent / "data" / "scripts"
 
 # Forking from a server that has imported the command saves seconds for each test.
 PROCESSES = multiprocessing.get_context("forkserver")

@@ -10,6 +10,18 @@ DEBUG, SIZE = False, 20
 
 class Tiling(Struct):
     length = Field(asc.int32)
+    unsigned = Field(asc.uint32, 5)
+
+class Marked:
+    @asc.jit
+    def step(self, k):
+        return k
+
+def smaller(a, b):
+    return a if a < b else b
+
+def is_last(a, b):
+    return a == b - 1
 
 @asc.jit
 def half(k):
@@ -20,14 +32,14 @@ def store(g: asc.GlobalTensor, value: asc.ConstExpr[int]):
     g.set_value(0, value)
 
 @asc.jit
-def kernel(z: asc.GlobalAddress, n: int, c: asc.ConstExpr[int], t: Tiling):
+def kernel(z: asc.GlobalAddress, n: int, c: asc.ConstExpr[int], t: Tiling, f: float):
     g = asc.GlobalTensor()
     g.set_global_buffer(z)
 {body}
 
-LAUNCH = kernel, dict(z=np.zeros(8, np.int32), n=7, c=4, t=Tiling(length=9))
+LAUNCH = kernel, dict(z=np.zeros(8, np.int32), n=7, c=4, t=Tiling(length=9), f=1.5)
 """
-FIRST_LINE = 23  # of the body
+FIRST_LINE = TEMPLATE.split("\n").index("{body}") + 2  # the imports take two lines
 MODEL = "from ascendviz import asc\nfrom ascendviz.asc import Field, Struct"
 PYASC = "import asc\nfrom asc.language.core.struct import Field, Struct"
 
@@ -35,6 +47,11 @@ PYASC = "import asc\nfrom asc.language.core.struct import Field, Struct"
 def source(body, imports):
     return TEMPLATE.format(imports=imports, body=textwrap.indent(body, "    "))
 
+
+PAD = """a = asc.{}
+tile = asc.LocalTensor(asc.int32, asc.TPosition.VECIN, 0, 8)
+asc.data_copy_pad(tile, g, a, asc.{})"""
+EXT_PAD = "DataCopyPadExtParams(asc.int32, False, 0, 0, 0)"
 
 # A body, and words that both the lint's remark and pyasc's refusal have: (ours, theirs).
 REJECTED = {
@@ -89,6 +106,14 @@ REJECTED = {
     "a = c\nif n > 2: a = n": ("asc.number", "different type"),
     "a = 0\nfor i in range(n): a = 1 - a\ng.set_value(0, a)": ("asc.number", "run passes"),
     "a = 0\nif n > 2: a = 5\ng.set_value(0, a)": ("asc.number", "run passes"),
+    "a = n\nif n > 2: a = 3": ("sets it to a constant", "different type"),
+    "a = n\nfor i in range(n): a = f + a\ng.set_value(0, a)": ("changes its type", "run passes"),
+    "a = f if n > 2 else 0": ("one type", "inconsistent result types"),
+    "if f: g.set_value(0, 1)": ("cannot be a condition", "float32 to int1"),
+    "a = Marked().step(n)": ("A method cannot", "missing a required argument"),
+    "asc.sync_all(is_aiv_only=False)": ("is_aiv_only=False", "is_aiv_only=True"),
+    PAD.format("DataCopyExtParams(1, 12)", "DataCopyPadParams()"): ("goes only with", "def asc"),
+    PAD.format("DataCopyParams(1, 12)", EXT_PAD): ("goes only with", "def asc"),
 }
 
 # A body, words of the remark, and a pattern in pyasc's Ascend C that shows the difference.
@@ -97,6 +122,7 @@ DIFFERENT = {
     "g.set_value(0, -t.length % 8)": ("towards zero", r"= v\d+ % c8_i32;"),
     "g.set_value(0, half(n) / 3)": ("gives an integer", r"int32_t v\d+ = v\d+ / c3_i32;"),
     "g.set_value(0, n * 0.5)": ("cut to an integer", r"SetValue\(v\d+, c0_i32\)"),
+    "g.set_value(0, n * f)": ("cut to an integer", r"static_cast<int32_t>\(v\d+_f\)"),
     "for i in range(n, 0, -1): g.set_value(i, i)": ("negative step", r"< c0_i32; v\d+ \+= cm1"),
     "while n < 50:\n    g.set_value(n, n)\n    n += 1": (
         "first value of n",
@@ -128,7 +154,52 @@ ACCEPTED = [
     "for i in range(n): a = i\nfor i in range(n): a = 2\na = n\ng.set_value(0, a)",
     "while g.get_value(0) == 0: g.set_value(1, n)",
     "p = asc.MmadParams(16, 32, 77, unit_flag=0, cmatrix_source=False, cmatrix_init_val=False)",
+    PAD.format("DataCopyExtParams(1, 12)", EXT_PAD),
+    PAD.format("DataCopyParams(1, 12)", "DataCopyPadParams()"),
+    "if f > 0: g.set_value(0, f * n if n > 2 else 0.0)",
+    "a = f\nfor i in range(n): a = a + i\ng.set_value(0, a / 2)",
+    "g.set_value(0, n * t.unsigned + t.unsigned.cast(asc.int32) // 2)",
+    "g.set_value(0, n.cast(asc.float32) * 0.5)",
+    "if is_last(n, 8): g.set_value(0, smaller(c, 9))",
+    "g.set_value(0, half(n) + half(4) + half(asc.get_block_idx()))",
+    "g.set_value(0, (n > 2) & (n < 9))",
 ]
+
+# What only running a line shows, since the lint does not know every type. As in REJECTED.
+REJECTED_WHEN_RUN = {
+    "g.set_value(0, t.unsigned * 2)": ("in uint32", "run passes"),
+    "if t.unsigned == 2: g.set_value(0, 1)": ("in uint32", "run passes"),
+    "g.set_value(0, asc.get_sub_block_num() * 2)": ("in uint64", "run passes"),
+    "g.set_value(0, half(n))\ng.set_value(1, half(f))": ("must be int32", "run passes"),
+    "g.set_value(0, -f)": ("negate", "materialization"),
+    "a = f % 2": ("no % for", "not supported"),
+    "a = n.cast(asc.float16)": ("int32 to float16", "int32 to float16"),
+    "g.set_value(0, f.cast(asc.float16))": ("float16 to int32", "float16 to int32"),
+    "g.set_value(0, t.unsigned.cast(asc.uint64))": ("uint32 to uint64", "run passes"),
+    "a = n + 3000000000": ("does not fit", "3000000000"),
+    "a = z + 3000000000": ("does not fit", "3000000000"),
+    "a = (1, 2)[n - 7]": ("while compiling", "PlainValue"),
+}
+
+# As in DIFFERENT.
+DIFFERENT_WHEN_RUN = {
+    "g.set_value(0, smaller(n, 77))": ("always true", r"\A(?!.*77)"),
+    "g.set_value(0, (n > 2) * 77)": ("only 0 or 1", r"\A(?!.*77)"),
+    "g.set_value(0, f // 2)": ("does not round", r"float v\d+ = v\d+_f / c2_f32;"),
+    "g.set_value(0, g.get_value(0) / 2)": ("gives an integer", r"= v\d+ / c2_i32;"),
+    "g.set_value(0, 0.5 * g.get_value(0))": ("cut to an integer", r"SetValue\(v\d+, c0_i32\)"),
+}
+
+# An expression, its value, and the C++ that pyasc writes for it.
+VALUES = {
+    "(n - 10) // 2": (-1, r"int32_t v\d+ = v\d+ / c2_i32;"),
+    "(n - 10) % 2": (-1, r"int32_t v\d+ = v\d+ % c2_i32;"),
+    "half(-7)": (-3, r"cm3_i32"),
+    "asc.ceildiv(n - 20, 4)": (-2, r"= v\d+ / c4_i32;"),
+    "(n * 43).cast(asc.int8)": (45, r"static_cast<int8_t>"),
+    "(f + 16777216) - 16777216": (2, r"float v\d+ = v\d+ - "),
+    "(n.cast(asc.int64) << 40) >> 39": (14, r"int64_t v\d+ = v\d+ << c40_i64;"),
+}
 
 ENCLOSED = """
 def make(size):

@@ -18,12 +18,26 @@ from typing import Any
 import numpy as np
 
 from ascendviz.asc.dtypes import BY_NUMPY, DataType, float16, float32, int8, int32, whole
-from ascendviz.asc.scalars import BIT, BITWISE, Scalar, active_compiler, convert, fits, number
+from ascendviz.asc.scalars import (
+    BIT,
+    BITWISE,
+    Scalar,
+    active_compiler,
+    convert,
+    fits,
+    number,
+    untyped,
+)
 from ascendviz.asc.structs import Struct
 from ascendviz.model.frames import is_internal
 from ascendviz.model.record import Site
 
 Report = Callable[[str, str, Site], None]  # takes an effect, a message and a line
+FLOAT_IS_CUT = (
+    "A float that meets a run-time integer is cut to an integer first. "
+    "Cast the integer, as in n.cast(asc.float32)."
+)
+INTEGER_DIVISION = "With a run-time integer, / gives an integer: 7 / 2 is 3. Write //."
 _COMPILED = "__compiled_by_pyasc__"  # among the globals of a `jit` function's copy
 _TYPE_OF_CONSTANT = {bool: BIT, int: int32, float: float32}
 
@@ -109,10 +123,13 @@ class Compilation:
             return [_at_run_time(part) for part in result]
         return _at_run_time(result)
 
-    def check_operator(self, symbol: str, dtype: DataType) -> None:
-        if dtype is int32:
-            return
-        if _is_unsigned(dtype):
+    def check_operator(self, symbol: str, dtype: DataType, *operands: Any) -> None:
+        if dtype.dtype.kind == "i":
+            if symbol == "/":
+                self._differs(INTEGER_DIVISION)
+            elif any(map(_has_fraction, operands)):
+                self._differs(FLOAT_IS_CUT)
+        elif _is_unsigned(dtype):
             self._rejects(
                 f"It cannot calculate or compare in {dtype}. Cast first, as in n.cast(asc.int64)."
             )
@@ -212,6 +229,11 @@ def _type_name(value: Any) -> str:
     name = "int32" if isinstance(value, int) else type(value).__name__  # an IntEnum is an int32
     dtype = getattr(value, "dtype", None)
     return name if dtype is None else f"a {name} of {dtype}"
+
+
+def _has_fraction(operand: Any) -> bool:
+    value = untyped(operand)
+    return isinstance(value, float) and not value.is_integer()
 
 
 def _is_unsigned(dtype: DataType) -> bool:

@@ -1,6 +1,6 @@
-"""Between the model and the real pyasc: running its scripts here, and taking kernels there."""
+"""Checking users' programs, and whether a kernel would work under the real pyasc."""
 
-from ascendviz.scripts.expressions import Remark
 from ascendviz.scripts.portability import lint
+from ascendviz.scripts.remarks import Remark
 
 __all__ = ["Remark", "lint"]

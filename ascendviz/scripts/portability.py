@@ -8,20 +8,27 @@ it cannot tell which of the two a value is.
 
 import ast
 import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import FunctionType, MethodType
 from typing import Any
 
+from ascendviz.asc.compiled import constexpr_names, loop_range
 from ascendviz.asc.kernel import Kernel
 from ascendviz.asc.structs import Struct
-from ascendviz.scripts.expressions import (
-    Expressions,
+from ascendviz.scripts.expressions import Call, ExpressionReader
+from ascendviz.scripts.known import (
+    Instance,
     Kind,
-    Remark,
+    are_of_two_types,
     at_run_time,
     is_constant,
-    is_runtime,
+    is_run_time,
 )
+from ascendviz.scripts.remarks import Remark
 
-LACKING: dict[type[ast.AST], str] = {
+UNSUPPORTED_SYNTAX: dict[type[ast.AST], str] = {
     ast.Break: "break. Put the rest of the loop's body under an if",
     ast.Continue: "continue. Put the rest of the loop's body under an if",
     ast.FunctionDef: "nested functions. Make this a global one, with @asc.jit",
@@ -38,10 +45,12 @@ LACKING: dict[type[ast.AST], str] = {
     **dict.fromkeys([ast.Import, ast.ImportFrom], "import inside a kernel"),
     **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], "comprehensions"),
 }
+Names = dict[str, Any]  # what is known of each variable
+Block = list[ast.stmt]
 
 
 def lint(kernel: Kernel, /, *args: Any, **kwargs: Any) -> list[Remark]:
-    """What pyasc would reject or compute differently in `kernel` and its `jit` helpers.
+    """What pyasc would reject or compute differently in `kernel` and the functions that it calls.
 
     Nothing is run. Given the arguments of a launch too, it knows their types and which branches
     the `ConstExpr` ones choose; without them it goes by the annotations.
@@ -49,164 +58,213 @@ def lint(kernel: Kernel, /, *args: Any, **kwargs: Any) -> list[Remark]:
     if not isinstance(kernel, Kernel):
         raise TypeError(f"{kernel!r} is not a kernel. Mark the function with @asc.jit.")
     given = inspect.signature(kernel.function).bind_partial(*args, **kwargs).arguments
-    remarks: list[Remark] = []
-    _Reader(kernel, remarks, {}, is_helper=False).read(given)
-    return list(dict.fromkeys(remarks))
+    progress = _Progress()
+    _FunctionReader(kernel.function, progress, is_kernel=True).read(given)
+    return list(dict.fromkeys(progress.remarks))
+
+
+@dataclass
+class _Helper:
+    """A `jit` helper, as its first call compiled it."""
+
+    constants: Names
+    result: Any = Kind.UNKNOWN
+
+
+@dataclass
+class _Progress:
+    """What the readers of one kernel and its functions share."""
+
+    remarks: list[Remark] = field(default_factory=list)
+    helpers: dict[Kernel, _Helper] = field(default_factory=dict)
+    plain_functions: set[FunctionType] = field(default_factory=set)
 
 
 def _assigned(*nodes: ast.AST) -> set[str]:
-    names = (n for node in nodes for n in ast.walk(node) if isinstance(n, ast.Name))
+    names = (inner for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-class _Reader(Expressions):
+def _from_annotation(annotation: Any) -> Any:
+    if isinstance(annotation, type) and issubclass(annotation, Struct):
+        return Instance(annotation)
+    if annotation is int:
+        return Kind.INTEGER
+    return Kind.FLOAT if annotation is float else Kind.UNKNOWN
+
+
+class _FunctionReader(ExpressionReader):
     """Reads one function, statement by statement."""
 
     def __init__(
-        self, kernel: Kernel, remarks: list[Remark], helpers: dict[Kernel, Any], is_helper: bool
+        self,
+        function: Callable[..., Any],
+        progress: _Progress,
+        is_kernel: bool = False,
+        is_compiled: bool = True,
     ) -> None:
-        super().__init__(kernel, remarks)
-        self.is_helper = is_helper
-        self.helpers = helpers  # for each, the constants of its first call, and its result
+        super().__init__(inspect.unwrap(function), progress.remarks, is_compiled)
+        self.progress, self.is_kernel = progress, is_kernel
         self.result: Any = Kind.UNKNOWN
-        self.is_nested = self.is_doubtful = self.has_returned = False
+        self.is_on_chip = False  # inside a loop or an if that the chip decides
+        self.may_be_skipped = False  # inside a branch that pyasc may never compile
+        self.has_returned = False
 
-    def constants(self, given: dict[str, Any]) -> dict[str, Any]:
-        marked = (
-            n for n, kind in self.function.__annotations__.items() if "ConstExpr" in str(kind)
-        )
-        return {name: given.get(name, Kind.CONSTANT) for name in marked}
+    def constants(self, given: Names) -> Names:
+        return {name: given.get(name, Kind.CONSTANT) for name in constexpr_names(self.function)}
 
-    def read(self, given: dict[str, Any]) -> Any:
-        try:
-            lines, first = inspect.getsourcelines(self.function)
-        except OSError:
-            raise OSError(
-                f"The source of {self.function.__name__} is in no file or cell."
-            ) from None
-        header = "if True:\n" if lines[0][0].isspace() else "\n"  # so that it may be indented
-        tree, self.line_offset = ast.parse(header + "".join(lines)), first - 2
-        node = next(n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef))
+    def read(self, given: Names) -> Any:
+        """Read the whole function, given its arguments. Returns what is known of its result."""
+        node = self._definition()
         for name, parameter in inspect.signature(self.function).parameters.items():
-            kind = parameter.annotation
-            if isinstance(kind, str):
-                self.rejects(
-                    node, "Annotations cannot be text, as __future__.annotations makes them."
-                )
+            if isinstance(parameter.annotation, str):
+                message = "Annotations cannot be text, as __future__.annotations makes them."
+                self.rejects(node, message)
             if str(getattr(given.get(name), "dtype", "")).endswith("bfloat16"):
                 self.rejects(node, f"It has no bfloat16, which is the type of {name}.")
-            is_struct = isinstance(kind, type) and issubclass(kind, Struct)
-            usual = kind if is_struct else kind() if kind in (int, float) else Kind.UNKNOWN
-            self.names[name] = at_run_time(given.get(name, usual))
+            value = given.get(name, _from_annotation(parameter.annotation))
+            self.names[name] = at_run_time(value)
         self.names |= self.constants(given)
-        self.run(node.body)
+        self._read_block(node.body)
         return self.result
 
+    def _definition(self) -> ast.FunctionDef:
+        try:
+            lines, first_line = inspect.getsourcelines(self.function)
+        except OSError:
+            name = self.function.__name__
+            raise OSError(f"The source of {name} is in no file or cell.") from None
+        # Under an `if`, an indented function parses. Dedenting would fail on a long string.
+        source = "".join(lines)
+        tree = ast.parse(("if 1:\n" if source[0].isspace() else "\n") + source)
+        self.line_offset = first_line - 2
+        return next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+
     def generic_visit(self, node: ast.AST) -> Any:
-        if type(node) not in LACKING:
+        if type(node) not in UNSUPPORTED_SYNTAX or not self.is_compiled:
             super().generic_visit(node)
-        elif not (isinstance(node, ast.Raise) and self.is_doubtful):
-            self.rejects(node, f"It has no {LACKING[type(node)]}.")
+        elif not (isinstance(node, ast.Raise) and self.may_be_skipped):
+            self.rejects(node, f"It has no {UNSUPPORTED_SYNTAX[type(node)]}.")
         return Kind.UNKNOWN
 
-    def run(self, statements: list[ast.stmt]) -> None:
-        for statement in statements:
+    def _read_block(self, block: Block) -> None:
+        for statement in block:
             if not self.has_returned:
                 self.visit(statement)
 
-    def branch(self, statements: list[ast.stmt], is_on_chip: bool, **own: Any) -> dict[str, Any]:
+    def _read_branch(self, block: Block, is_on_chip: bool, counters: Names) -> Names:
         """The names at the end of a block that may not run. Ours are left as they were."""
-        saved = self.names, self.is_nested, self.is_doubtful, self.helpers
-        self.names = names = self.names | own
+        saved = self.names, self.is_on_chip, self.may_be_skipped
+        helpers = self.progress.helpers
+        self.names = names = self.names | counters
         if is_on_chip:
-            self.is_nested = True
-        else:  # pyasc may never compile it
-            self.is_doubtful, self.helpers = True, dict(self.helpers)
-        self.run(statements)
-        self.names, self.is_nested, self.is_doubtful, self.helpers = saved
-        self.has_returned = False
+            self.is_on_chip = True
+        else:
+            self.may_be_skipped = True
+            self.progress.helpers = dict(helpers)  # a call here may not be a helper's first
+        self._read_block(block)
+        self.names, self.is_on_chip, self.may_be_skipped = saved
+        self.progress.helpers, self.has_returned = helpers, False
         return names
 
-    def on_chip(self, node: ast.stmt, *blocks: list[ast.stmt], **own: Any) -> None:
+    def _chip_decides(self, node: ast.stmt, blocks: list[Block], counters: Names) -> None:
         """A loop's body, or an if's two branches, that the chip decides whether to run."""
         before = dict(self.names)
-        changed = _assigned(*(statement for block in blocks for statement in block)) - set(own)
-        if len(blocks) == 1:  # the second pass sees what the first left
-            self.names |= {n: at_run_time(before[n]) for n in changed & set(before)}
-        ends = [self.branch(block, True, **own) for block in blocks]
-        self.lost |= changed | set(own)
-        for name in sorted(changed & set(before)):
-            is_choice = len(blocks) == 2 and all(
-                name in _assigned(*block) and not is_runtime(end[name])
-                for block, end in zip(blocks, ends, strict=True)
-            )
-            if is_constant(before[name]) and not is_choice:
-                self.rejects(
-                    node,
-                    f"{name} starts as a constant and changes in this block. "
-                    f"Start it with asc.number(value, dtype).",
-                )
+        changed = _assigned(*(statement for block in blocks for statement in block))
+        carried = sorted((changed - set(counters)) & set(before))
+        if not isinstance(node, ast.If):  # a loop's second pass sees what the first left
+            self.names |= {name: at_run_time(before[name]) for name in carried}
+        ends = [self._read_branch(block, True, counters) for block in blocks]
+        self.out_of_scope |= changed | set(counters)
+        for name in carried:
+            assigning = zip(blocks, ends, strict=True)
+            after = [end[name] for block, end in assigning if name in _assigned(*block)]
+            self._check_carried(node, name, before[name], after)
             self.names[name] = at_run_time(before[name])
 
-    def either(self, *blocks: list[ast.stmt], **own: Any) -> None:
+    def _check_carried(self, node: ast.stmt, name: str, before: Any, after: list[Any]) -> None:
+        """A variable that a block changes must be the same sort of value before and after."""
+        is_choice_of_constants = len(after) == 2 and not any(map(is_run_time, after))
+        if is_constant(before) and not is_choice_of_constants:
+            self.rejects(
+                node,
+                f"{name} starts as a constant and changes in this block. "
+                f"Start it with asc.number(value, dtype).",
+            )
+        elif is_run_time(before) and any(map(is_constant, after)):
+            self.rejects(
+                node,
+                f"{name} is a run-time value, and this block sets it to a constant. "
+                f"Assign asc.number(value, dtype).",
+            )
+        elif any(are_of_two_types(before, value) for value in after):
+            self.rejects(node, f"{name} changes its type in this block.")
+
+    def _compiler_decides(self, blocks: list[Block], counters: Names) -> None:
         """Blocks that pyasc may choose between while it compiles."""
-        ends = [self.branch(block, False, **own) for block in blocks]
+        ends = [self._read_branch(block, False, counters) for block in blocks]
         for name in {name for end in ends for name in end}:
             first, *others = (end[name] for end in ends if name in end)
             self.names[name] = first if others and others[0] is first else Kind.UNKNOWN
 
     def visit_If(self, node: ast.If) -> None:
-        test = self.visit(node.test)
+        test = self.visit_condition(node.test)
         if isinstance(test, int | float | None):
-            self.run(node.body if test else node.orelse)
-        elif is_runtime(test):
-            self.on_chip(node, node.body, node.orelse)
+            self._read_block(node.body if test else node.orelse)
+        elif is_run_time(test):
+            self._chip_decides(node, [node.body, node.orelse], {})
         else:
-            self.either(node.body, node.orelse)
+            self._compiler_decides([node.body, node.orelse], {})
 
     def visit_For(self, node: ast.For) -> None:
-        call, targets = node.iter, _assigned(node.target)
         if node.orelse:
             self.rejects(node, "A loop cannot have an else.")
-        if not isinstance(call, ast.Call) or self.visit(call.func) is not range:
+        call, counters = node.iter, _assigned(node.target)
+        if not isinstance(call, ast.Call) or not _is_range(self.visit(call.func)):
             self.rejects(node, "A for loop must be over range, asc.range or asc.static_range.")
-            return self.either(node.body, [], **dict.fromkeys(targets, Kind.UNKNOWN))
+            self._compiler_decides([node.body, []], dict.fromkeys(counters, Kind.UNKNOWN))
+            return
         bounds = [self.visit(bound) for bound in call.args]
-        if not ast.unparse(call.func).endswith("static_range"):
-            if len(bounds) == 3 and isinstance(bounds[2], int) and bounds[2] < 0:
-                self.differs(node, "A loop with a negative step still tests i < stop. Count up.")
-            self.on_chip(node, node.body, **dict.fromkeys(targets, Kind.INTEGER))
-        elif any(map(is_runtime, bounds)):
+        if ast.unparse(call.func).endswith("static_range"):
+            self._unroll(node, bounds)
+            return
+        if len(bounds) == 3 and isinstance(bounds[2], int) and bounds[2] < 0:
+            self.differs(node, "A loop with a negative step still tests i < stop. Count up.")
+        self._chip_decides(node, [node.body], dict.fromkeys(counters, Kind.INTEGER))
+
+    def _unroll(self, node: ast.For, bounds: list[Any]) -> None:
+        counters = _assigned(node.target)
+        if any(map(is_run_time, bounds)):
             self.rejects(node, "The bounds of static_range must be known when compiling.")
         elif all(isinstance(bound, int) for bound in bounds):
             for index in range(*bounds):
-                self.names |= dict.fromkeys(targets, index)
-                self.run(node.body)
+                self.names |= dict.fromkeys(counters, index)
+                self._read_block(node.body)
         else:
-            self.either(node.body, [], **dict.fromkeys(targets, Kind.CONSTANT))
+            self._compiler_decides([node.body, []], dict.fromkeys(counters, Kind.CONSTANT))
 
     def visit_While(self, node: ast.While) -> None:
         if node.orelse:
             self.rejects(node, "A loop cannot have an else.")
-        tested = {n.id for n in ast.walk(node.test) if isinstance(n, ast.Name)}
+        tested = {inner.id for inner in ast.walk(node.test) if isinstance(inner, ast.Name)}
         for name in sorted(tested & _assigned(*node.body)):
             self.differs(node, f"This test always sees the first value of {name}. Use a for loop.")
-        self.on_chip(node, node.body)
-        self.visit(node.test)
+        self._chip_decides(node, [node.body], {})
+        self.visit_condition(node.test)
 
     def visit_Return(self, node: ast.Return) -> None:
         self.result = at_run_time(node.value and self.visit(node.value))
         self.has_returned = True
-        if self.is_nested:
+        if self.is_on_chip:
             self.rejects(node, "A return cannot be inside a loop or a run-time if.")
-        elif node.value and not self.is_helper and ast.unparse(node.value) != "None":
+        elif self.is_kernel and node.value and ast.unparse(node.value) != "None":
             self.rejects(node, "A kernel cannot return a value.")
 
     def visit_Assert(self, node: ast.Assert) -> None:
-        if is_runtime(self.visit(node.test)):
+        if is_run_time(self.visit(node.test)):
             self.rejects(node, "An assert can test only what is known when compiling.")
 
-    def assign(self, target: ast.expr, value: Any) -> None:
+    def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self.names[target.id] = value
         else:
@@ -215,43 +273,74 @@ class _Reader(Expressions):
     def visit_Assign(self, node: ast.Assign) -> None:
         if len(node.targets) > 1:
             self.rejects(node, "An assignment can have only one =.")
-        target = node.targets[0]
-        if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
-            for pair in zip(target.elts, [self.visit(e) for e in node.value.elts], strict=False):
-                self.assign(*pair)
+        first = node.targets[0]
+        if isinstance(first, ast.Tuple) and isinstance(node.value, ast.Tuple):
+            values = [self.visit(element) for element in node.value.elts]
+            for target, value in zip(first.elts, values, strict=False):
+                self._assign(target, value)
         else:
             value = self.visit(node.value)
             for target in node.targets:
-                self.assign(target, value)
+                self._assign(target, value)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
-        self.assign(node.target, node.value and self.visit(node.value))
+        self._assign(node.target, node.value and self.visit(node.value))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        """``a += b`` is read as ``a = a + b``."""
         if isinstance(node.target, ast.Attribute):
             self.rejects(node, "An attribute cannot be updated in place. Write a.b = a.b + c.")
         old = ast.parse(ast.unparse(node.target), mode="eval").body
-        new = ast.copy_location(ast.BinOp(old, node.op, node.value), node)
         ast.increment_lineno(old, node.lineno - 1)
-        self.assign(node.target, self.visit(new))
+        new = ast.copy_location(ast.BinOp(old, node.op, node.value), node)
+        self._assign(node.target, self.visit(new))
 
-    def call(self, node: ast.Call, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    def result_of_call(self, call: Call) -> Any:
+        callee = call.callee.__func__ if isinstance(call.callee, MethodType) else call.callee
+        if isinstance(callee, Kernel) and self.is_compiled:
+            return self._read_helper(callee, call)
+        if isinstance(callee, type):  # its methods may call one another through `self`
+            for member in vars(callee).values():
+                self._read_plain(member)
+        else:
+            self._read_plain(callee.function if isinstance(callee, Kernel) else callee)
+        return super().result_of_call(call)
+
+    def _read_plain(self, function: Any) -> None:
+        """Read a user's function that pyasc does not compile, once."""
+        if not isinstance(function, FunctionType) or function in self.progress.plain_functions:
+            return
+        self.progress.plain_functions.add(function)
+        scope = function.__globals__
+        can_call_the_api = "asc" in scope or scope is self.function.__globals__
+        is_ours = str(function.__module__).startswith("ascendviz.")
+        if can_call_the_api and not is_ours and function.__name__ != "<lambda>":
+            with suppress(OSError):  # no source: Python wrote it, as for a dataclass
+                _FunctionReader(function, self.progress, is_compiled=False).read({})
+
+    def _read_helper(self, helper: Kernel, call: Call) -> Any:
         """pyasc compiles a helper once for each kernel, at its first call."""
-        if not isinstance(callee, Kernel):
-            return super().call(node, callee, args, keywords)
-        reader = _Reader(callee, self.remarks, self.helpers, is_helper=True)
-        given = dict(zip(inspect.signature(reader.function).parameters, args, strict=False))
-        constants = reader.constants(given := given | keywords)
-        if callee not in self.helpers:
-            self.helpers[callee] = constants, Kind.UNKNOWN  # in case it calls itself
-            self.helpers[callee] = constants, reader.read(given)
-        first, result = self.helpers[callee]
+        reader = _FunctionReader(helper.function, self.progress)
+        parameters = list(inspect.signature(reader.function).parameters)
+        if parameters[:1] == ["self"]:
+            self.rejects(call.node, "A method cannot have @asc.jit. Make it a global function.")
+            return Kind.UNKNOWN
+        given = dict(zip(parameters, call.args, strict=False)) | call.keywords
+        constants = reader.constants(given)
+        first = self.progress.helpers.get(helper)
+        if first is None:
+            first = self.progress.helpers[helper] = _Helper(constants)  # now, if it calls itself
+            first.result = reader.read(given)
         for name, value in constants.items():
-            pair = first[name], value
-            if not any(isinstance(each, Kind) for each in pair) and pair[0] != pair[1]:
+            kept = first.constants[name]
+            if not isinstance(kept, Kind) and not isinstance(value, Kind) and kept != value:
                 self.differs(
-                    node,
+                    call.node,
                     f"A helper keeps the ConstExpr values of its first call, so {name} is "
-                    f"{pair[0]!r} here, not {pair[1]!r}. Make it an ordinary parameter.",
+                    f"{kept!r} here, not {value!r}. Make it an ordinary parameter.",
                 )
-        return result
+        return first.result
+
+
+def _is_range(value: Any) -> bool:
+    return value is range or value is loop_range

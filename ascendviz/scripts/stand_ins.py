@@ -1,7 +1,8 @@
 """Modules that stand in for pyasc's, so that a script's ``import asc`` reaches the model."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -15,15 +16,41 @@ from ascendviz.model.core import running
 from ascendviz.model.findings import NotModelled
 
 Refuse = Callable[[NotModelled], NoReturn]
-_SOCS = "B1 B2 B2C B3 B4 B4-1 _9362 _9372 _9381 _9382 _9391 _9392"
-_HOMES = {  # the names that pyasc does not have in asc itself
-    **dict.fromkeys(["Field", "Struct", "StructField"], "asc.language.core.struct"),
+PLATFORMS = (
+    "Ascend910B1",
+    "Ascend910B2",
+    "Ascend910B2C",
+    "Ascend910B3",
+    "Ascend910B4",
+    "Ascend910B4-1",
+    "Ascend910_9362",
+    "Ascend910_9372",
+    "Ascend910_9381",
+    "Ascend910_9382",
+    "Ascend910_9391",
+    "Ascend910_9392",
+)
+#: The model has these names in `asc` itself, but pyasc has them only in a submodule.
+SUBMODULE_OF = {
+    "Field": "asc.language.core.struct",
+    "Struct": "asc.language.core.struct",
+    "StructField": "asc.language.core.struct",
     "KernelType": "asc.runtime.config",
 }
-
-Platform = Enum(  # type: ignore[misc]
-    "Platform", {f"Ascend910{soc}".replace("-", "_"): f"Ascend910{soc}" for soc in _SOCS.split()}
+#: A launch on the model ends before it returns, so these calls have nothing to do.
+IDLE_CALLS = (
+    "create_stream",
+    "current_stream",
+    "destroy_stream",
+    "reset_device",
+    "set_device",
+    "synchronize",
+    "synchronize_device",
+    "use_model",
+    "use_npu",
 )
+
+Platform = Enum("Platform", {name.replace("-", "_"): name for name in PLATFORMS})  # type: ignore[misc]
 
 
 class Backend(Enum):
@@ -41,7 +68,7 @@ class DeviceInfoType(Enum):
 
 
 class Device:
-    """What a script's host code talks to. A launch ends before it returns, so streams are idle."""
+    """What a script's host code talks to. A `chosen` chip overrides the script's own choice."""
 
     def __init__(self, chosen: Chip | None, refuse: Refuse) -> None:
         self.chosen, self.chip, self.refuse = chosen, chosen or load_chip(), refuse
@@ -63,9 +90,8 @@ class Device:
         return self.chip.vector_cores if is_vector else self.chip.cube_cores
 
     def runtime(self) -> dict[str, Any]:
-        idle = "current_stream create_stream destroy_stream synchronize synchronize_device"
-        idle += " set_device reset_device use_model use_npu"
-        return dict.fromkeys(idle.split(), lambda *_, **__: None) | {
+        """The names of ``asc.lib.runtime``."""
+        return dict.fromkeys(IDLE_CALLS, lambda *_, **__: None) | {
             "current_device": lambda: 0,
             "device_count": lambda: 1,
             "is_available": lambda: True,
@@ -78,6 +104,20 @@ class Device:
         }
 
 
+@contextmanager
+def stand_ins(device: Device) -> Iterator[None]:
+    """Inside, ``import asc`` reaches the model, even if the real pyasc is installed."""
+    importer = Importer(device)
+    sys.meta_path.insert(0, importer)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(importer)
+        for name, module in list(sys.modules.items()):
+            if type(module) is StandIn:
+                del sys.modules[name]
+
+
 class Importer:
     """An entry of ``sys.meta_path`` that answers for ``asc`` and everything below it."""
 
@@ -88,7 +128,7 @@ class Importer:
         config = {kind.__name__: kind for kind in (Backend, Platform, KernelType)}
         #: A module has the names of the nearest package that is listed here.
         self.names: dict[str, dict[str, Any]] = {
-            "asc": {name: value for name, value in language.items() if name not in _HOMES},
+            "asc": {name: value for name, value in language.items() if name not in SUBMODULE_OF},
             "asc.adv": adv,
             "asc.language": language | {"KnownTypes": dtypes},
             "asc.language.adv": adv,
@@ -108,6 +148,7 @@ class Importer:
         return StandIn(spec.name, self)
 
     def exec_module(self, module: ModuleType) -> None:
+        """Give a module its names."""
         package = module.__name__
         while package not in self.names:
             package = package.rpartition(".")[0]
@@ -130,14 +171,16 @@ class StandIn(ModuleType):
         path = f"{self.__name__}.{name}"
         if name.startswith("_"):
             raise AttributeError(name)
-        if self.__name__ == "asc" and name in _HOMES:
-            raise AttributeError(f"pyasc has no {path}. Import {name} from {_HOMES[name]}.")
+        if self.__name__ == "asc" and name in SUBMODULE_OF:
+            raise AttributeError(f"pyasc has no {path}. Import {name} from {SUBMODULE_OF[name]}.")
         is_language = self.__name__ == "asc.language" and name in ("basic", "core", "fwk")
         if is_language or path in self._importer.names:
             __import__(path)
             return sys.modules[path]
         lacking = StandIn(path, self._importer)
-        return lacking if running.get(None) is None else lacking._refuse()
+        if running.get(None) is not None:  # in a kernel, to name it is to use it
+            lacking._refuse()
+        return lacking
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         message = f"{self.__name__} is not modelled. The API reference lists what is."

@@ -1,6 +1,7 @@
 """The ``ascendviz`` command."""
 
 import ast
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,12 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from ascendviz.chip import Chip, load_chip
+from ascendviz.scripts.check import run_script
+from ascendviz.scripts.outcome import ALLOWABLE, Note, Outcome
+from ascendviz.scripts.reports import TerminalReport, html_report
 from ascendviz.workbook import lessons
+from ascendviz.workbook.overwriting import write_page
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -39,28 +45,59 @@ def lab(arguments: tuple[str, ...]) -> None:
     A file that is already there is never replaced. Options such as --no-browser and --port=8890
     go to JupyterLab.
     """
-    has_folder = bool(arguments) and not arguments[0].startswith("-")
-    directory = Path(arguments[0] if has_folder else "ascendviz-lessons")
+    directory, options = _folder_and_options(arguments)
     with _plain_errors():
         copied, outdated = lessons.copy_lessons(directory)
     kept = len(lessons.shipped()) - len(copied)
     click.echo(f"Lessons are in {directory}: {len(copied)} copied, {kept} of yours kept.")
     if outdated:
         click.echo(f"These have newer versions; rename yours to get one: {', '.join(outdated)}")
-    sys.exit(_serve(directory, arguments[has_folder:]))
+    sys.exit(_serve(directory, options))
 
 
-def _serve(directory: Path, options: tuple[str, ...]) -> int:
+def _folder_and_options(arguments: tuple[str, ...]) -> tuple[Path, list[str]]:
+    """DIR is the one word that is neither an option nor an option's value."""
+    folders: list[str] = []
+    options: list[str] = []
+    previous = ""
+    for word in arguments:
+        is_folder = not word.startswith("-") and not _needs_a_value(previous)
+        (folders if is_folder else options).append(word)
+        previous = word
+    if len(folders) > 1:
+        raise click.UsageError(f"Give one folder, not {' and '.join(folders)}.")
+    return Path(folders[0] if folders else "ascendviz-lessons"), options
+
+
+def _needs_a_value(word: str) -> bool:
+    """Whether `word` is an option like --port, and not one like --no-browser or --port=8890."""
+    if not word.startswith("-") or "=" in word:
+        return False
+    from jupyterlab.labapp import LabApp  # here, since it takes a second to load
+
+    return word.lstrip("-") not in LabApp.flags
+
+
+def _serve(directory: Path, options: list[str]) -> int:
     # -P keeps a learner's own random.py from shadowing what the server imports.
-    command = [sys.executable, "-P", "-m", "jupyterlab", "--ServerApp.ip=127.0.0.1"]
+    command = [sys.executable, "-P", "-m", "jupyterlab", *options]
+    first_lesson = next(iter(lessons.shipped().values())).name
+    for owner, name, value in (
+        ("ServerApp", "ip", "127.0.0.1"),
+        ("LabApp", "default_url", f"/lab/tree/{first_lesson}"),
+    ):
+        # Jupyter refuses a setting that is given twice, so ours gives way to the user's.
+        if not any(re.match(rf"--(\w+\.)?{name}(=|$)", option) for option in options):
+            command.append(f"--{owner}.{name}={value}")
     with lessons.own_kernel(static=False, quiet=False):
-        server = subprocess.Popen([*command, *options], cwd=directory)
+        server = subprocess.Popen(command, cwd=directory)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is JupyterLab's, which asks first
         signal.signal(signal.SIGTERM, lambda *_: server.terminate())
         return server.wait()
 
 
 def _literal(text: str) -> Any:
+    """A parameter's value: a Python literal if it is one, and text otherwise."""
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
     except (ValueError, SyntaxError):
@@ -98,17 +135,27 @@ def run(names: tuple[str, ...], given: tuple[tuple[str, str], ...], output: Path
         _check_parameters(values, accepted)
         _check_outputs(paths, output)
         output.mkdir(parents=True, exist_ok=True)
-        jobs, failures = [], 0
+        jobs = []
         for path in paths:
             own = {name: value for name, value in values.items() if name in accepted[path]}
             jobs.append(lessons.Job(path, output / path.name, own))
-        for job, failure in lessons.execute_all(jobs):
-            if failure:
-                failures += 1
-                tqdm.write(f"{job.path.stem} FAILED: {job.output}\n{failure}", sys.stderr)
-            else:
-                tqdm.write(f"{job.path.stem} passed: {job.output}")
-    sys.exit(1 if failures else 0)
+        all_passed = _run_and_report(jobs)
+    sys.exit(0 if all_passed else 1)
+
+
+def _run_and_report(jobs: list[lessons.Job]) -> bool:
+    for job in jobs:
+        lessons.keep_if_edited(job.output)
+    all_passed = True
+    for job, failure in lessons.execute_all(jobs):
+        if job.output.exists():  # not if the notebook could not even start
+            lessons.mark_as_run(job.output)
+        if failure:
+            all_passed = False
+            tqdm.write(f"{job.path.stem} FAILED: {job.output}\n{failure}", sys.stderr)
+        else:
+            tqdm.write(f"{job.path.stem} passed: {job.output}")
+    return all_passed
 
 
 def _check_parameters(values: dict[str, Any], accepted: dict[Path, list[str]]) -> None:
@@ -119,7 +166,7 @@ def _check_parameters(values: dict[str, Any], accepted: dict[Path, list[str]]) -
 
 
 def _check_outputs(paths: list[Path], output: Path) -> None:
-    """A run may replace an earlier run, but never a notebook that someone has written."""
+    """A run may take the place of an earlier run, but never of a notebook of the user's own."""
     for path in paths:
         target = output / path.name
         if sum(other.name == path.name for other in paths) > 1:
@@ -130,39 +177,87 @@ def _check_outputs(paths: list[Path], output: Path) -> None:
             raise click.UsageError(f"That would overwrite {target}. Choose another folder with -o.")
 
 
+def _chip(_: click.Context, __: click.Parameter, name: str | None) -> Chip | None:
+    try:
+        return None if name is None else load_chip(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    # In `check --html a.py b.py` the page's name was forgotten.
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"{path.name} does not end in .html.")
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"There is no folder {path.parent}.")
+    return path
+
+
 @main.command(context_settings={"allow_interspersed_args": False})
-@click.option("--chip", help="910B1 to 910B4. By default, the script's own set_platform decides.")
+@click.option(
+    "--chip",
+    callback=_chip,
+    help="910B1 to 910B4. By default, the script's own set_platform decides.",
+)
+@click.option(
+    "--allow",
+    "allowed",
+    type=click.Choice(ALLOWABLE),
+    multiple=True,
+    metavar="KIND",
+    help=f"Report this kind of problem, but do not fail. One of: {', '.join(ALLOWABLE)}.",
+)
 @click.option(
     "--html",
     "page",
     type=click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=Path),
-    help="Write the launches' timelines to this .html file, which needs no network.",
+    callback=_page,
+    help="Write the report, with each launch's timeline, to this .html file too.",
 )
 @click.argument("script", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def check(chip: str | None, page: Path | None, script: Path, arguments: tuple[str, ...]) -> None:
+def check(
+    chip: Chip | None,
+    allowed: tuple[str, ...],
+    page: Path | None,
+    script: Path,
+    arguments: tuple[str, ...],
+) -> None:
     """Run an unchanged pyasc SCRIPT on the model, and report on each launch.
 
-    ARGUMENTS go to the script, so give options before its name. The exit code is 1 after an error
-    finding, a call that is not modelled, an exception, or a failing exit of the script.
+    ARGUMENTS go to the script, so give options before its name. The exit code is 1 after any
+    finding, a line that pyasc rejects or computes differently, a call that is not modelled, an
+    exception or a failing exit of the script, and when no kernel ran.
     """
-    from ascendviz.chip import load_chip
-    from ascendviz.scripts.check import Check
-
-    if page and page.suffix.lower() not in (".html", ".htm"):  # a slip must not replace a script
-        raise click.BadParameter(f"{page.name} does not end in .html.", param_hint="--html")
-    if page and not page.parent.is_dir():
-        raise click.BadParameter(f"There is no folder {page.parent}.", param_hint="--html")
-    try:
-        checker = Check(None if chip is None else load_chip(chip), keeps_timelines=bool(page))
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--chip") from None
-    passed = checker.run(script, arguments)
+    outcome = Outcome(script.name, allowed)
+    terminal = TerminalReport(outcome, sys.stdout)
+    arguments = _arguments_for_script(script, arguments, outcome)
+    run_script(script, arguments, outcome, chip, for_page=page is not None)
+    outcome.finish()
     if page:
         with _plain_errors():
-            page.write_text(checker.page(script.name), encoding="utf-8")
-        checker.say(f"The timelines are in {page}.")
-    sys.exit(0 if passed else 1)
+            write_page(page, html_report(outcome))
+        terminal.say(f"This report is also in {page}.")
+    terminal.say(outcome.verdict)
+    sys.exit(0 if outcome.passed else 1)
+
+
+def _arguments_for_script(
+    script: Path, arguments: tuple[str, ...], outcome: Outcome
+) -> tuple[str, ...]:
+    """Refuse an option of ours that comes too late, unless the script has one of that name."""
+    ours = {name for option in check.params for name in option.opts if name.startswith("--")}
+    late = sorted(ours & {argument.partition("=")[0] for argument in arguments})
+    if late and arguments[0] == "--":
+        return arguments[1:]
+    for option in late:
+        if not re.search(f"['\"]{option}['\"]".encode(), script.read_bytes()):
+            raise click.UsageError(
+                f"{option} comes after {script.name}, so it would go to the script. Put it before "
+                f"the script's name. If it is the script's own, put -- just after that name."
+            )
+        outcome.add(Note(f"{option} comes after {script.name}, so it goes to the script."))
+    return arguments
 
 
 @main.command()

@@ -1,7 +1,7 @@
 """Finding lessons, copying them for a learner, and executing them."""
 
 import ast
-import hashlib
+import json
 import multiprocessing
 import os
 import tempfile
@@ -13,9 +13,12 @@ from typing import Any, NamedTuple
 
 from ascendviz._support.progress import QUIET, progress_bar
 from ascendviz.resources import folder
+from ascendviz.workbook.overwriting import fingerprint, set_aside
 
-CELL_SECONDS, MOST_AT_ONCE = 600, 4
+CELL_SECONDS = 600
+MOST_AT_ONCE = 4  # notebooks that run side by side
 ORIGIN = "ascendviz_origin"  # in a copy's metadata: which version of the lesson it came from
+AS_RUN = "ascendviz_run"  # in an executed notebook's metadata: the fingerprint of its cells
 
 
 class LessonError(Exception):
@@ -59,6 +62,7 @@ def read(path: Path) -> Any:
 
 
 def write(notebook: Any, path: Path, mode: str = "w") -> None:
+    """Save a notebook. With mode ``"x"``, a file that is already there is an error."""
     import nbformat
 
     with path.open(mode, encoding="utf-8") as file:
@@ -76,33 +80,66 @@ def parameters(path: Path) -> list[str]:
                 tree = ast.parse(TransformerManager().transform_cell(cell.source))  # type: ignore[no-untyped-call]
             except SyntaxError as error:
                 raise LessonError(f"The parameters cell of {path} is not Python: {error}") from None
-            stores = (n for n in ast.walk(tree) if isinstance(n, ast.Name))
-            names += [name.id for name in stores if isinstance(name.ctx, ast.Store)]
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                    names.append(node.id)
     return list(dict.fromkeys(names))
 
 
-def copy_lessons(directory: Path) -> tuple[list[str], list[str]]:
-    """Put the lessons in `directory`, ready to run, and replace nothing.
+class Copies(NamedTuple):
+    """What `copy_lessons` did, by file name."""
 
-    Returns the files copied, and those kept that were copied from another version of their lesson.
-    """
+    copied: list[str]
+    outdated: list[str]  #: kept, but copied from another version of their lesson
+
+
+def copy_lessons(directory: Path) -> Copies:
+    """Put the lessons in `directory`, ready to run, and replace nothing."""
     directory.mkdir(parents=True, exist_ok=True)
-    copied, outdated = [], []
+    copies = Copies([], [])
     for path in shipped().values():
-        notebook = read(path)
-        sources = "\0".join(cell.source for cell in notebook.cells)
-        notebook.metadata[ORIGIN] = origin = hashlib.sha256(sources.encode()).hexdigest()[:16]
-        for cell in notebook.cells:
-            if cell.cell_type == "code":
-                cell.outputs, cell.execution_count = [], None
+        notebook, target = _fresh_copy(path), directory / path.name
         try:
-            write(notebook, directory / path.name, mode="x")  # "x" cannot replace a file
-            copied.append(path.name)
+            write(notebook, target, mode="x")
+            copies.copied.append(path.name)
         except FileExistsError:
+            newest = notebook.metadata[ORIGIN]
             with suppress(LessonError):  # JupyterLab will say what is wrong with it
-                if read(directory / path.name).metadata.get(ORIGIN, origin) != origin:
-                    outdated.append(path.name)
-    return copied, outdated
+                if read(target).metadata.get(ORIGIN, newest) != newest:
+                    copies.outdated.append(path.name)
+    return copies
+
+
+def _fresh_copy(path: Path) -> Any:
+    """A lesson with no outputs, marked with its version."""
+    notebook = read(path)
+    sources = "\0".join(cell.source for cell in notebook.cells)
+    notebook.metadata[ORIGIN] = fingerprint(sources.encode())
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    return notebook
+
+
+def keep_if_edited(output: Path) -> None:
+    """Before a run replaces an earlier one, move that aside if someone has written in it."""
+    if output.exists():
+        notebook = read(output)
+        if notebook.metadata.get(AS_RUN) != _cells_fingerprint(notebook):
+            set_aside(output)
+
+
+def mark_as_run(output: Path) -> None:
+    """Record what an executed notebook's cells hold, for `keep_if_edited`."""
+    notebook = read(output)
+    notebook.metadata[AS_RUN] = _cells_fingerprint(notebook)
+    write(notebook, output)
+
+
+def _cells_fingerprint(notebook: Any) -> str:
+    # Not of the file's bytes: JupyterLab changes those when it only opens and saves a notebook.
+    cells = [(c.cell_type, c.source, c.metadata.get("tags", [])) for c in notebook.cells]
+    return fingerprint(json.dumps(cells).encode())
 
 
 @contextmanager

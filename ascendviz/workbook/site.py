@@ -8,6 +8,7 @@ from sphinx.cmd.build import build_main
 
 from ascendviz.resources import folder
 from ascendviz.workbook import lessons
+from ascendviz.workbook.overwriting import fingerprint, set_aside
 
 MARKER, GALLERY = ".ascendviz-site", "gallery.ipynb"
 # Of MathJax's 24 MB, the pages load only these.
@@ -35,9 +36,22 @@ def build(directory: Path) -> Path:
         if build_main([*options, str(source), str(html)]):
             raise lessons.LessonError("Sphinx could not build the site; its messages are above.")
         _trim_mathjax(html / "_static" / "mathjax")
-        (html / MARKER).touch()
+        _keep_edited_files(html, directory)
         shutil.copytree(html, directory, dirs_exist_ok=True)
     return directory / "index.html"
+
+
+def _keep_edited_files(built: Path, directory: Path) -> None:
+    """Move aside each file of an earlier build that was changed since, and would be replaced."""
+    marker = directory / MARKER  # it lists the fingerprints of the files that were built
+    earlier = set(marker.read_text().split()) if marker.exists() else set()
+    fingerprints = set()
+    for file in filter(Path.is_file, sorted(built.rglob("*"))):
+        new, target = fingerprint(file.read_bytes()), directory / file.relative_to(built)
+        fingerprints.add(new)
+        if target.is_file() and fingerprint(target.read_bytes()) not in {new, *earlier}:
+            set_aside(target)
+    (built / MARKER).write_text("\n".join(sorted(fingerprints)))
 
 
 def _prepare_page(page: Path) -> None:

@@ -1,4 +1,4 @@
-"""The real front end agrees with the lint, and with the scripts in `tests/scripts`."""
+"""The real front end agrees with the lint, and with the scripts in `tests/data/scripts`."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,15 @@ from pathlib import Path
 import lint_cases
 import pytest
 from check_command import SCRIPTS
-from lint_cases import ACCEPTED, DIFFERENT, PYASC, REJECTED, source
+from lint_cases import ACCEPTED, PYASC, VALUES, source
 from real_pyasc import run_script
 
 pytestmark = pytest.mark.pyasc
 
 HERE = Path(__file__).parent
+REJECTED = lint_cases.REJECTED | lint_cases.REJECTED_WHEN_RUN
+DIFFERENT = lint_cases.DIFFERENT | lint_cases.DIFFERENT_WHEN_RUN
+DIFFERENT |= {f"g.set_value(0, {expression})": case for expression, case in VALUES.items()}
 REFUSALS = {source(body, PYASC): words for body, (_, words) in REJECTED.items()}
 REFUSALS |= {text: words for text, _, words in lint_cases.whole_files(PYASC)}
 

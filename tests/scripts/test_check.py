@@ -1,5 +1,6 @@
-"""``ascendviz check``, on the scripts in `tests/scripts` and on small ones written here."""
+"""``ascendviz check``, on the scripts in `tests/data/scripts` and on small ones written here."""
 
+import html
 import re
 import subprocess
 import sys
@@ -23,7 +24,8 @@ def test_a_correct_script(script, launches, heading, tmp_path):
     code, output = check(SCRIPTS / script, cwd=tmp_path)
     assert code == 0, output
     assert re.search(rf"Launch 1: {heading}: .* µs \(estimated\), no findings\nIt is bound", output)
-    assert f"{script}: {launches}, 0 errors, 0 warnings, 0 remarks on pyasc." in output
+    assert output.endswith(f"{script} passed: {launches}, no problems.\n\n")
+    assert "Not checked: " in output
 
 
 @pytest.mark.parametrize(
@@ -47,7 +49,7 @@ def test_the_installed_command_on_a_terminal_that_has_only_ascii(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = [Path(sys.executable).with_name("ascendviz"), "check", SCRIPTS / "missing_flag.py"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8")
-    assert (done.returncode, done.stderr, "1 launch, 1 error" in done.stdout) == (1, "", True)
+    assert (done.returncode, done.stderr, "1 problem (1 race)" in done.stdout) == (1, "", True)
 
 
 def test_a_scripts_own_test_fails_it():
@@ -57,19 +59,51 @@ def test_a_scripts_own_test_fails_it():
     assert re.search(r'wrong_answer.py", line \d+.*\n.*\n(.*\^\n)?AssertionError: z is not', output)
 
 
-def test_remarks_on_pyasc_are_shown_but_are_not_errors():
+def test_remarks_on_pyasc_fail_the_check():
     code, output = check("python_only.py")
-    assert code == 0
+    assert code == 1
     for text in ("-(-length", "break", "min("):
         assert line_of("python_only.py", text) in output
-    assert "0 errors, 0 warnings, 3 remarks on pyasc" in output
+    assert "(1 pyasc_differs, 2 pyasc_rejects" in output
+
+
+@pytest.mark.parametrize(
+    ("options", "script", "code", "words"),
+    [
+        ("--allow race", "missing_flag.py", 0, "passed: 1 launch, no problems. Allowed: 1 race."),
+        ("--allow hang", "missing_flag.py", 1, "failed: 1 launch, 1 problem (1 race)."),
+        ("--allow pyasc_rejects", "python_only.py", 1, "Allowed: 2 pyasc_rejects."),
+        ("--allow no_kernel", "tilings.py", 0, "Accepted by --allow no_kernel."),
+        ("--allow no_kernel --allow race", "wrong_answer.py", 1, "(1 exception)"),
+        ("--allow exception", "wrong_answer.py", 2, "is not one of 'race'"),
+    ],
+)
+def test_allow_accepts_one_kind_and_no_other(options, script, code, words):
+    got, output = check(*options.split(), script)
+    assert (got, words in output) == (code, True), output
 
 
 def test_options_after_the_name_are_the_scripts():
     code, output = check("queued_add.py", "--cores", "3", "-r", "NPU", "-v", "Ascend910B3")
     assert (code, "3 cores of the 910B3" in output, "sums are right" in output) == (0, True, True)
     code, output = check("queued_add.py", "--help")
-    assert (code, "--cores" in output, "No kernel ran" in output) == (0, True, True)
+    assert (code, "--cores" in output, "no kernel ran" in output) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "code", "words"),
+    [
+        ("", "--chip 910B4", 2, "Put it before the script's name"),
+        ("", "-x --allow=race", 2, "--allow comes after a.py"),
+        ("'--chip'", "--chip 910B4", 0, "so it goes to the script"),
+        ("", "-- --chip 910B4", 0, "a.py', '--chip', '910B4']"),
+        ("", "-- -x", 0, "a.py', '--', '-x']"),
+    ],
+)
+def test_an_option_of_ours_after_the_name(text, arguments, code, words, tmp_path):
+    (tmp_path / "a.py").write_text(f"import sys\nprint(sys.argv)\n{text}")
+    got, output = check("--allow", "no_kernel", "a.py", *arguments.split(), cwd=tmp_path)
+    assert (got, words in output) == (code, True), output
 
 
 def test_the_chip_option_overrides_the_script():
@@ -84,8 +118,46 @@ def test_the_chip_option_overrides_the_script():
 def test_one_page_has_every_timeline(script, launches, tmp_path):
     check("--html", "out.html", SCRIPTS / script, cwd=tmp_path)
     page = (tmp_path / "out.html").read_text(encoding="utf-8")
-    assert page.count("<h2>Launch") == page.count("viewer.render(") == launches
+    assert page.count("<summary>Launch") == page.count("viewer.render(") == launches
     assert not re.search(r"(src|href)=", page)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["missing_flag.py", "python_only.py", "queued_add.py", "wrong_answer.py", "tilings.py"],
+)
+def test_the_page_has_every_line_that_the_terminal_has(script, tmp_path):
+    _, output = check("--html", "out.html", SCRIPTS / script, cwd=tmp_path)
+    page = html.unescape((tmp_path / "out.html").read_text(encoding="utf-8"))
+    missing = [line for line in output.splitlines() if line not in page]
+    assert missing == [f"This report is also in {tmp_path / 'out.html'}."]
+
+
+def test_what_a_script_says_stays_text_on_the_page(tmp_path):
+    (tmp_path / "<i>.py").write_text("print('<b>out')\nraise ValueError('<b>error')")
+    check("--html", "a.html", "<i>.py", cwd=tmp_path)
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert ("<b>" in page, "<i>" in page, "&lt;b&gt;out" in page) == (False, False, True)
+
+
+def test_the_page_opens_on_the_guilty_launch_and_core(tmp_path):
+    check("--html", "a.html", SCRIPTS / "one_guilty_core.py", cwd=tmp_path)
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    launches = re.findall(r"<details( open)?><summary>Launch (\d)", page)
+    assert launches == [(" open", "2"), ("", "1")]
+    assert re.findall(r'"lanes": \[\["([^"]+)"', page) == ["core 37", "core 0"]
+
+
+def test_a_page_replaces_an_earlier_one_unless_someone_wrote_in_it(tmp_path):
+    page = tmp_path / "a.html"
+    page.write_text("my own page")
+    for _ in range(2):
+        check("--html", page, "tilings.py")
+    page.write_bytes(page.read_bytes().replace(b"<h1", b"my notes<h1"))
+    assert "is now a.kept-2.html" in check("--html", page, "tilings.py")[1]
+    assert len(list(tmp_path.iterdir())) == 3
+    assert (tmp_path / "a.kept-1.html").read_text() == "my own page"
+    assert b"my notes" in (tmp_path / "a.kept-2.html").read_bytes()
 
 
 def test_a_run_too_long_for_the_viewer_shows_its_beginning(tmp_path):
@@ -117,9 +189,13 @@ CAUGHT = "import asc\ntry: {}\nexcept Exception: pass"
 @pytest.mark.parametrize(
     ("text", "code", "words"),
     [
-        ("import asc.lib.host\nfrom asc import TBufPool\ndef f(p: TBufPool): 0", 0, "No kernel"),
-        ("import asc, sys\nassert 'torch' not in sys.modules", 0, "0 launches, 0 errors"),
-        ("from asc import *\nassert adv.Matmul and max.forms", 0, "0 errors"),
+        (
+            "import asc.lib.host\nfrom asc import TBufPool\ndef f(p: TBufPool): 0",
+            1,
+            "no kernel ran",
+        ),
+        ("import asc, sys\nassert 'torch' not in sys.modules", 1, "(1 no_kernel)"),
+        ("from asc import *\nassert adv.Matmul and max.forms", 1, "(1 no_kernel)"),
         ("import sys\nsys.exit(3)", 1, "exited with 3"),
         ("def f(:", 1, "SyntaxError"),
         ("import asc\nasc.Struct", 1, "Import Struct from asc.language.core.struct"),
@@ -130,7 +206,7 @@ CAUGHT = "import asc\ntry: {}\nexcept Exception: pass"
         (KERNEL.format("asc.HardEvent.V_V"), 1, "V_V is not modelled.\n    a.py:4"),
         (KERNEL.format("asc.TPipe().init_buf_pool()"), 1, "pool is not modelled.\n    a.py:4"),
         (KERNEL.format("n // n"), 1, "ZeroDivisionError"),
-        (KERNEL.format("asc.set_flag(asc.HardEvent.V_S)"), 0, "0 errors, 1 warning"),
+        (KERNEL.format("asc.set_flag(asc.HardEvent.V_S)"), 1, "(1 unpaired_flag)"),
         (KERNEL.format("pass").replace("import asc", "from ascendviz import asc"), 0, "1 launch,"),
     ],
 )
@@ -138,7 +214,7 @@ def test_a_small_script(text, code, words, tmp_path):
     (tmp_path / "a.py").write_text(text)
     got, output = check("a.py", cwd=tmp_path)
     assert (got, words in output) == (code, True), output
-    assert output.count("error: ") == code
+    assert output.count("error: ") + output.count("warning: ") == code
 
 
 @pytest.mark.parametrize(

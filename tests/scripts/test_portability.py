@@ -9,6 +9,19 @@ from lint_cases import FIRST_LINE, MODEL, source
 
 from ascendviz.scripts import lint
 
+PLAIN = """
+def meet():
+    for _ in {1, max(2, 3)}:  # pyasc leaves this to Python
+        asc.sync_all(is_aiv_only=False)
+
+class Steps:
+    def start(self):
+        self.go_on()
+
+    def go_on(self):
+        meet()
+"""
+
 
 def load(text, folder):
     (file := folder / "case.py").write_text(text, encoding="utf-8")
@@ -38,6 +51,13 @@ def test_what_surrounds_a_kernel(case, tmp_path):
     kernel, arguments = load(case[0], tmp_path)
     [remark] = lint(kernel, **arguments)
     assert case[1] in remark.message
+
+
+@pytest.mark.parametrize("call", ["meet()", "Steps().start()"])
+def test_it_follows_plain_functions_and_methods_to_their_calls(call, tmp_path):
+    text = source(call, MODEL) + PLAIN
+    [remark] = lint(load(text, tmp_path)[0])
+    assert remark.site.text == "asc.sync_all(is_aiv_only=False)"
 
 
 def test_without_arguments_it_goes_by_the_annotations(tmp_path):

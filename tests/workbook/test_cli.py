@@ -1,12 +1,13 @@
 """The commands, as a user calls them. `site` and `lab` are run for real in browser/ and wheel."""
 
 import json
+from pathlib import Path
 
 import nbformat
 import pytest
 from click.testing import CliRunner
 
-from ascendviz.workbook import cli, lessons
+from ascendviz.workbook import cli, lessons, site
 
 
 def ascendviz(*arguments):
@@ -55,6 +56,7 @@ op.verify(**op.example("tiny"), worker=Wrong)"""
         (["run", "mine.ipynb", "-o", "."], "would overwrite mine.ipynb"),
         (["run", "00_start_here", "-o", "."], "would overwrite 00_start_here.ipynb"),
         (["run", "broken.ipynb"], "broken.ipynb is not a readable notebook"),
+        (["lab", "a", "--no-browser", "b"], "Give one folder, not a and b"),
         (["site", "."], "holds other files"),
     ],
 )
@@ -100,3 +102,53 @@ def test_after_an_upgrade_lab_keeps_edits_and_says_which_lessons_are_newer(tmp_p
     assert "1 copied, 2 of yours kept" in output
     assert output.endswith("have newer versions; rename yours to get one: b.ipynb\n")
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_run_replaces_an_earlier_one_unless_someone_wrote_in_it(tmp_path):
+    mine, runs = notebook(tmp_path / "a.ipynb", "", "1 / 0"), tmp_path / "runs"
+    ascendviz("run", mine, "-o", runs)
+    executed = lessons.read(runs / "a.ipynb")
+    (runs / "a.ipynb").write_text(json.dumps(executed))  # saved again, but not changed
+    ascendviz("run", mine, "-o", runs)
+    assert [path.name for path in runs.iterdir()] == ["a.ipynb"]
+
+    executed.cells.append(nbformat.v4.new_markdown_cell("my notes"))
+    lessons.write(executed, runs / "a.ipynb")
+    assert "is now a.kept-1.ipynb" in ascendviz("run", mine, "-o", runs).output
+    assert "my notes" in (runs / "a.kept-1.ipynb").read_text()
+    assert "my notes" not in (runs / "a.ipynb").read_text()
+
+
+def test_a_second_site_keeps_a_page_that_someone_changed(tmp_path, monkeypatch):
+    def sphinx(arguments):
+        Path(arguments[-1]).mkdir()
+        for name in ("index.html", "api.html"):
+            Path(arguments[-1], name).write_text(f"{name} of {arguments[-1]}")
+
+    monkeypatch.setattr(site, "build_main", sphinx)
+    monkeypatch.setattr(lessons, "execute_all", lambda jobs: [])
+    ascendviz("site", tmp_path)
+    (tmp_path / "api.html").write_text("my notes")
+    assert ascendviz("site", tmp_path).exit_code == 0
+    pages = sorted(path.name for path in tmp_path.glob("*.html"))
+    assert pages == ["api.html", "api.kept-1.html", "index.html"]
+    assert (tmp_path / "api.kept-1.html").read_text() == "my notes"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folder", "options"),
+    [
+        ("--no-browser mine", "mine", "--no-browser"),
+        ("--port 8890 mine --debug", "mine", "--port 8890 --debug"),
+        ("--port=8890 mine", "mine", "--port=8890"),
+        ("mine --LabApp.news_url None", "mine", "--LabApp.news_url None"),
+        ("--port 8890", "ascendviz-lessons", "--port 8890"),
+    ],
+)
+def test_labs_folder_may_stand_anywhere(arguments, folder, options, tmp_path, monkeypatch):
+    served = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(lessons, "shipped", dict)
+    monkeypatch.setattr(cli, "_serve", lambda *given: served.extend(given))
+    ascendviz("lab", *arguments.split())
+    assert served == [Path(folder), options.split()]

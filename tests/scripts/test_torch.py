@@ -27,7 +27,7 @@ def move(x: asc.GlobalAddress, z: asc.GlobalAddress, count: int):
 
 def test_a_script_with_tensors():
     code, output = check("torch_relu.py")
-    assert (code, "1 launch, 0 errors" in output) == (0, True), output
+    assert (code, "passed: 1 launch" in output) == (0, True), output
 
 
 def test_a_script_with_a_transposed_tensor():
