@@ -8,6 +8,8 @@ from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip, load_chip
 from ascendviz.compare import Comparison, compare
 from ascendviz.files.arrays import load_array
+from ascendviz.files.trace import Trace
+from ascendviz.files.trace_files import load_trace, save_trace
 from ascendviz.model.arrivals import Arrival
 from ascendviz.model.explain import explain
 from ascendviz.model.findings import Finding, NotModelled
@@ -15,8 +17,6 @@ from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.record import PIPES
 from ascendviz.model.replay import replay
 from ascendviz.model.run import KernelError, KernelWarning, Run
-from ascendviz.model.trace import Trace
-from ascendviz.model.trace_files import load_trace, save_trace
 
 if TYPE_CHECKING:
     from ascendviz import ops, views, workbook

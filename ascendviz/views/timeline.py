@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ascendviz._support.types import Array
+from ascendviz.files.trace import Trace, stacked, trace_of
 from ascendviz.model.record import Role
 from ascendviz.model.run import Run
-from ascendviz.model.trace import Trace, stacked, trace_of
 from ascendviz.tiling import ceil_div
 from ascendviz.views.picture import CAPTION_WIDTH, FONT, PALE, Picture, Style, inches, label
 from ascendviz.views.timeline_bars import Bars

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from ascendviz._support.types import Array
+from ascendviz.files.trace import BLAMED, ENDLESS, Trace
 from ascendviz.model.record import NONE, Role
-from ascendviz.model.trace import BLAMED, ENDLESS, Trace
 from ascendviz.views import picture as style
 from ascendviz.views.picture import ALARM, GREY, INK, PALE, Picture, boxes, inches, label, lighter
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz.files.trace import Trace
 from ascendviz.model.explain import critical_path
 from ascendviz.model.run import Run
-from ascendviz.model.trace import Trace
 from ascendviz.views.notebook import Still, is_static, show_page, show_widget
 from ascendviz.views.picture import PIPE_COLOURS
 from ascendviz.views.timeline import Drawable, as_trace, headline, timeline

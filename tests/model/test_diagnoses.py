@@ -8,7 +8,7 @@ from kernels import F32, VECIN, VECOUT, gm, order, run_body
 import ascendviz as av
 from ascendviz import asc
 from ascendviz.asc import HardEvent, PipeID
-from ascendviz.model.trace import ENDLESS, trace_of
+from ascendviz.files.trace import ENDLESS, trace_of
 
 
 def told(run, kind):

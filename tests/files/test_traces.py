@@ -7,9 +7,9 @@ import pytest
 from kernels import doubling
 
 import ascendviz as av
-from ascendviz.model import trace_files
+from ascendviz.files import trace_files
+from ascendviz.files.trace import trace_of
 from ascendviz.model.record import Role
-from ascendviz.model.trace import trace_of
 
 FLAG = {"detail": "PIPE:MTE2,TRIGGERPIPE:VEC,FLAGID:0,"}
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz.files.trace import BAR, Kind, Trace, trace_of
 from ascendviz.model.record import NONE, Role
 from ascendviz.model.run import Run
-from ascendviz.model.trace import BAR, Kind, Trace, trace_of
 
 MOST_BYTES = 256 << 20
 FORMAT = 1
