@@ -1,6 +1,7 @@
 """Traces out and in. The msprof fixtures are written here, from the format's description."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from kernels import doubling
 
 import ascendviz as av
 from ascendviz.files import trace_files
-from ascendviz.files.trace import trace_of
+from ascendviz.files.trace import BLAMED, CRITICAL, Kind, trace_of
 from ascendviz.model.record import Role
 
+RELEASED = Path(__file__).parents[1] / "data" / "release_0_1_0" / "trace.json"
 FLAG = {"detail": "PIPE:MTE2,TRIGGERPIPE:VEC,FLAGID:0,"}
 
 
@@ -62,6 +64,15 @@ def test_a_merged_trace(encoding, tmp_path):
     assert ("add.cpp:31", 4096) in {(kind.source, kind.size_bytes) for kind in trace.kinds}
 
 
+@pytest.mark.parametrize(
+    ("written", "size"),
+    [("256", 256), ("256.0", 256), ('"256.0"', 256), ("2.56e2", 256), ("null", 0), ('""', 0)],
+)
+def test_a_size_however_it_is_written(written, size, tmp_path):
+    trace = load(merged().replace('"4096"', written), tmp_path)
+    assert max(kind.size_bytes for kind in trace.kinds) == size
+
+
 def test_a_folder_gives_its_merged_trace_or_else_its_cores_in_order(tmp_path):
     simulator = tmp_path / "OPPROF_1" / "simulator"
     for core in "core10.veccore0", "core2.veccore0":
@@ -83,6 +94,12 @@ def test_a_folder_gives_its_merged_trace_or_else_its_cores_in_order(tmp_path):
     [
         (merged()[:300], "cut short"),
         ("", "not JSON"),
+        (merged().replace('"ts": 7', '"ts": "7"'), "has ts '7', which is no number"),
+        (RELEASED.read_text().replace("[0.25]", "[null]"), "not a finite number"),
+        (merged().replace('"4096"', "2.5"), "process_bytes 2.5"),
+        (merged().replace('"4096"', '"4 KB"'), "process_bytes '4 KB'"),
+        (RELEASED.read_text().replace('"bar": [1,', '"bar": [-1,'), "no such lane"),
+        (RELEASED.read_text().replace('"format": 1', '"format": 2'), "has format 2"),
         ("[{}]", "PyTorch"),
         ('{"a": 1}', "no traceEvents"),
         ('{"traceEvents": []}', "neither"),
@@ -90,6 +107,7 @@ def test_a_folder_gives_its_merged_trace_or_else_its_cores_in_order(tmp_path):
         (document({"ph": "X", "name": "A", "pid": "c", "tid": "V"}), "damaged event"),
         (document({"ph": "X", "name": "A", "pid": "c", "tid": "V", "ts": 2, "dur": -1}), "2 to 1"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_file_gets_its_cause(text, cause, tmp_path):
     with pytest.raises(ValueError, match=cause):
@@ -115,6 +133,32 @@ def test_a_saved_run_loads_back_the_same(tmp_path):
         ours, loaded = vars(trace_of(run)), vars(av.load_trace(tmp_path / "run.json"))
         assert ours.pop("bars").tobytes() == loaded.pop("bars").tobytes()
         assert ours == loaded
+
+
+def test_a_trace_saved_by_the_first_release_loads_whole(tmp_path):
+    trace = av.load_trace(RELEASED)
+    # These figures are what that release gave for the run, before it was saved.
+    assert repr(trace) == "<trace of scale: 30 instructions in 8 lanes>"
+    assert (trace.span_us, trace.arrivals) == ((0, 0.27175675675675676), (0.25,))
+    assert trace.busy_shares()["core 1", "MTE3"] == pytest.approx(0.50273495773)
+    marks, matched = trace.bars["marks"], trace.bars["match"] >= 0
+    assert [np.count_nonzero(bits) for bits in (marks & CRITICAL, marks & BLAMED, matched)] == [
+        6,
+        8,
+        10,
+    ]
+    assert trace.kinds[9] == Kind(
+        name="data_copy",
+        role=Role.WORK,
+        label="queue",
+        source="scale.py:10  asc.data_copy(tile, x_gm[start:], 64)",
+        detail="queue[0:64] (slot 1)",
+        size_bytes=256,
+        slot=1,
+    )
+    av.save_trace(trace, tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(RELEASED.read_text())
+    assert av.views.timeline(trace)._repr_png_()
 
 
 def test_saved_slices_nest_and_every_arrow_has_both_ends_as_perfetto_requires(tmp_path):
