@@ -1,12 +1,12 @@
-"""Holding an output against its reference, and saying where it is wrong in the kernel's terms.
+"""Comparing an output with its reference, and saying where it is wrong in the kernel's terms.
 
 >>> compare(np.array([1.0, 2.5, 3.0]), np.array([1.0, 2.0, 3.0]), name="y").message
 'y[1] is 2.5 and should be 2.0; 1 of 3 elements differ.'
 """
 
+import math
 import textwrap
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -75,66 +75,99 @@ def compare(
     :param atol: an error to allow besides: a number, or one for each element.
     """
     name = _name_in(run, name, got) if run else name or "got"
-    got, want = _native(got), _native(want)
+    got, want = _real_numbers(got), _real_numbers(want)
     if is_float(got.dtype) and is_float(want.dtype) and want.itemsize > got.itemsize:
         want = want.astype(got.dtype)
-    nothing = "", np.zeros(got.shape, bool), np.empty(0), np.empty(0, int)
     if got.shape != want.shape:
-        message = f"{name} has shape {got.shape} and should have {want.shape}."
-        is_turned = got.T.shape == want.shape and np.array_equal(got.T, want, equal_nan=True)
-        message += " It is the reference, transposed." * is_turned
-        return Comparison(name, "layout" if is_turned else "shape", message, *nothing)
+        return _wrong_shape(got, want, name)
     if got.dtype != want.dtype:
-        message = f"{name} is {got.dtype} and should be {want.dtype}."
-        return Comparison(name, "dtype", message, *nothing)
+        return wrong_type(got, want, name)
 
     wrong = differs(got, want)
-    ours, right = got[wrong], want[wrong]
-    errors = in_pieces(error_in_ulps, ours, right)
-    largest = errors.max(initial=0)
+    errors = in_pieces(error_in_ulps, got[wrong], want[wrong])
+    largest_error = errors.max(initial=0)
     if ulps is not None or atol is not None:
-
-        def is_outside(ours: Array, right: Array, allowed: Array) -> Any:
-            gap = distance(ours, right)
-            return (gap > 0) & (np.isinf(gap) | ~(gap <= (ulps or 0) * last_place(right) + allowed))
-
-        allowed = np.broadcast_to(0 if atol is None else atol, got.shape)[wrong]
-        wrong[wrong.copy()] = is_out = in_pieces(is_outside, ours, right, allowed)
-        errors = errors[is_out]
+        is_outside = _is_outside(got, want, wrong, ulps or 0, 0 if atol is None else atol)
+        wrong[wrong.copy()] = is_outside
+        errors = errors[is_outside]
     if not wrong.any():
-        how = f"to within {largest:,.3g} ulp{'s' * int(largest != 1)}" if largest else "exactly"
-        return Comparison(name, "equal", f"{name} agrees {how}.", *nothing, run)
+        return _without_places(name, "equal", _agreement(name, largest_error), got, run)
 
     pattern, account, telling = diagnose(got, want, wrong, errors, run, name)
-    index = np.unravel_index(telling[0], got.shape)
-    where = f"{name}[{', '.join(map(str, index))}]" if index else name
-    message = f"{where} is {_shown(got[index])} and should be {_shown(want[index])}"
+    symptom = _symptom(got, want, name, first=telling[0], count=len(errors))
+    return Comparison(name, pattern, symptom, account, wrong, errors, telling, run)
+
+
+def wrong_type(got: Array, want: Array, name: str) -> Comparison:
+    """The comparison of two arrays whose types differ."""
+    return _without_places(name, "dtype", f"{name} is {got.dtype} and should be {want.dtype}.", got)
+
+
+def _wrong_shape(got: Array, want: Array, name: str) -> Comparison:
+    symptom = f"{name} has shape {got.shape} and should have {want.shape}."
+    if np.array_equal(got.T, want, equal_nan=True):
+        return _without_places(name, "layout", f"{symptom} It is the reference, transposed.", got)
+    return _without_places(name, "shape", symptom, got)
+
+
+def _without_places(
+    name: str, pattern: str, symptom: str, got: Array, run: Run | None = None
+) -> Comparison:
+    """A result that points at no element."""
+    wrong = np.zeros(got.shape, bool)
+    return Comparison(name, pattern, symptom, "", wrong, np.empty(0), np.empty(0, int), run)
+
+
+def _is_outside(got: Array, want: Array, where: Array, ulps: float, atol: npt.ArrayLike) -> Array:
+    """For each element that `where` marks, whether it is out of tolerance."""
+
+    def judge(got: Array, want: Array, atol: Array) -> Array:
+        gap = distance(got, want)
+        is_allowed = gap <= ulps * last_place(want) + atol  # false if the tolerance is NaN
+        is_outside: Array = (gap > 0) & (np.isinf(gap) | ~is_allowed)
+        return is_outside
+
+    return in_pieces(judge, got[where], want[where], np.broadcast_to(atol, got.shape)[where])
+
+
+def _agreement(name: str, largest_ulps: float) -> str:
+    if largest_ulps == 0:
+        return f"{name} agrees exactly."
+    return f"{name} agrees to within {largest_ulps:,.3g} {'ulp' if largest_ulps == 1 else 'ulps'}."
+
+
+def _symptom(got: Array, want: Array, name: str, first: int, count: int) -> str:
+    index = np.unravel_index(first, got.shape)
+    element = f"{name}[{', '.join(map(str, index))}]" if index else name
+    symptom = f"{element} is {_shown(got[index])} and should be {_shown(want[index])}"
     if got.size > 1:
-        message += f"; {wrong.sum():,} of {got.size:,} elements differ"
-    return Comparison(name, pattern, f"{message}.", account, wrong, errors, telling, run)
+        symptom += f"; {count:,} of {got.size:,} elements differ"
+    return f"{symptom}."
 
 
-def _native(values: npt.ArrayLike) -> Array:
+def _shown(value: np.generic) -> str:
+    # As a Python float, a float32 would show nine digits that mean nothing.
+    return str(value if value.dtype == np.float32 else value.item())
+
+
+def _real_numbers(values: npt.ArrayLike) -> Array:
     array = np.asarray(values)
     if not (is_float(array.dtype) or array.dtype.kind in "biu"):
         raise TypeError(f"Only real numbers can be compared, not {array.dtype}.")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def _shown(value: Any) -> Any:
-    return str(value) if value.dtype == np.float32 else value.item()
-
-
-def _name_in(run: Run, name: str | None, got: Any) -> str:
-    written = np.unique(run.accesses["region"][run.accesses["mode"] != Mode.READ])
+def _name_in(run: Run, name: str | None, got: npt.ArrayLike) -> str:
+    """Which of the run's arrays `got` is, or stands for."""
     regions, size = run.launch.memory.regions, np.size(got)
     if name:
         regions = [run.launch.memory.find(name)]
-    elif own := [region for region in regions if region.array is got]:
-        regions = own
+    elif same := [region for region in regions if region.array is got]:
+        regions = same
     else:
+        written = np.unique(run.accesses["region"][run.accesses["mode"] != Mode.READ])
         regions = [region for region in regions if region.number in written or region.is_output]
-    fitting = [region.name for region in regions if np.prod(region.array.shape) == size]
+    fitting = [region.name for region in regions if math.prod(region.array.shape) == size]
     if len(fitting) != 1:
         known = ", ".join(f"{region.name} {region.array.shape}" for region in regions)
         advice = "Say which with name=" if fitting else "Launch it with the device's sizes"

@@ -1,138 +1,212 @@
-"""Reading a user's tensors: .npy, .npz, and the raw .bin dumps of Ascend test programs."""
+"""Reading one of a user's tensors: from .npy, from .npz, or from a raw dump such as ``y.bin``."""
 
 import math
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
+from ascendviz._support.room import require_room
+from ascendviz._support.types import Array
+
 MOST_BYTES = 16 << 30
 DTYPES = ("float16", "bfloat16", "float32", "int8", "int16", "int32", "int64")
+# Files with these endings hold text or a header. Read as raw dumps, they would give wrong numbers.
+OTHER_FORMATS = {".csv", ".gz", ".h5", ".json", ".pkl", ".pt", ".pth", ".safetensors", ".txt"}
+_SMALLER = "Use a part of the array, or a computer with more memory."
+
 File = str | os.PathLike[str]
-Source = File | Mapping[str, Any]
+Shape = tuple[int, ...]
 
 
 def load_array(
     path: File,
     dtype: npt.DTypeLike | None = None,
-    shape: Any = None,
-    order: str = "C",
+    shape: int | Sequence[int] | None = None,
+    order: Literal["C", "F"] = "C",
     key: str | None = None,
-) -> Any:
+) -> Array:
     """One array from a file, in row-major order. Nothing is unpickled.
 
     :param dtype: needed for a raw dump. In a NumPy file it is checked, not converted; but
         ``"bfloat16"`` reads 16-bit integers as its bits.
-    :param shape: needed for a raw dump, where one length may be -1. In a NumPy file it is checked.
+    :param shape: needed for a raw dump. In a NumPy file it is checked. One length may be -1.
     :param order: ``"F"`` if a raw dump is column-major. A NumPy file knows its own.
     :param key: which array of an .npz, if it has several.
     """
-    path, dtype = Path(path).expanduser(), None if dtype is None else np.dtype(dtype)
-    shape = None if shape is None else tuple(np.atleast_1d(shape).tolist())
+    path = Path(path).expanduser()
+    dtype = None if dtype is None else np.dtype(dtype)
+    shape = None if shape is None else _checked_shape(shape)
     _check_size(path, path.stat().st_size)
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return _raw(path, dtype, shape, order)
-    array = _numpy_file(path, key)
-    if array.dtype == "V2" or (dtype == "bfloat16" and array.dtype in ("i2", "u2")):
-        array = array.view(ml_dtypes.bfloat16)  # NumPy saves bfloat16 as two nameless bytes
+    if is_archive(path):
+        array = _read_member(path, key)
+    elif key is not None:
+        raise ValueError(f"{path} is not an .npz file, so it has no key {key!r}.")
+    elif path.suffix.lower() == ".npy" or _starts_with(path, np.lib.format.MAGIC_PREFIX):
+        with path.open("rb") as file:
+            array = _read_npy(file, path.stat().st_size, str(path))
+    else:
+        return _read_raw(path, dtype, shape, order)
+
+    array = in_native_form(array, dtype)
     if dtype is not None and array.dtype != dtype:
         raise ValueError(f"{path} holds {array.dtype}, and {dtype} is wanted.")
-    if shape is not None and array.shape != shape:
-        if array.ndim > 1 or array.size != math.prod(shape):
-            raise ValueError(f"{path} has shape {array.shape}, and {shape} is wanted.")
-        array = array.reshape(shape)
+    return array if shape is None else _with_shape(array, shape, path)
+
+
+def in_native_form(array: Array, wanted: np.dtype[Any] | None = None) -> Array:
+    """The same numbers, row-major and in this computer's byte order. No type is converted."""
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    # NumPy saves bfloat16 as two nameless bytes. People also save its bits as integers.
+    if array.dtype == "V2" or (wanted == "bfloat16" and array.dtype in ("i2", "u2")):
+        array = array.view(ml_dtypes.bfloat16)
+    return np.asarray(array, order="C")
+
+
+def is_archive(path: Path) -> bool:
+    """Whether a file is an .npz, by its name or by its content."""
+    if path.suffix.lower() == ".npz":
+        return True
+    return _starts_with(path, b"PK\x03\x04") and zipfile.is_zipfile(path)
+
+
+def archive_keys(path: Path) -> list[str]:
+    """The names of the arrays in an .npz file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+    except zipfile.BadZipFile:
+        raise ValueError(f"{path} is not an .npz file, or has been cut short.") from None
+    _check_size(path, sum(member.file_size for member in members))
+    for member in members:
+        if not member.filename.endswith(".npy"):
+            raise ValueError(
+                f"{path} is not an .npz file: it holds {member.filename}. Save arrays with "
+                f"numpy.savez."
+            )
+    return [member.filename.removesuffix(".npy") for member in members]
+
+
+def _starts_with(path: Path, prefix: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(prefix)) == prefix
+
+
+def _checked_shape(shape: int | Sequence[int]) -> Shape:
+    lengths = tuple(np.atleast_1d(shape).tolist())
+    if not all(type(n) is int and n >= -1 for n in lengths) or lengths.count(-1) > 1:
+        raise ValueError(f"shape must be whole numbers, of which one may be -1, not {shape!r}.")
+    return lengths
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MOST_BYTES:
+        raise ValueError(
+            f"{path} holds {size_bytes / 2**30:,.1f} GiB; the limit is {MOST_BYTES >> 30} GiB."
+        )
+
+
+def _can_have_shape(count: int, shape: Shape) -> bool:
+    known = abs(math.prod(shape))
+    return known > 0 and count % known == 0 if -1 in shape else count == known
+
+
+def _with_shape(array: Array, shape: Shape, path: Path) -> Array:
+    """A flat array takes the shape. An array with several axes must already have it."""
+    if _can_have_shape(array.size, shape):
+        reshaped = array.reshape(shape)
+        if array.ndim <= 1 or reshaped.shape == array.shape:
+            return reshaped
+    raise ValueError(f"{path} has shape {array.shape}, and {shape} is wanted.")
+
+
+def _read_member(path: Path, key: str | None) -> Array:
+    keys = archive_keys(path)
+    if key is None and len(keys) == 1:
+        key = keys[0]
+    if key not in keys:
+        lacking = "no single array, so give a key" if key is None else f"no {key}"
+        raise ValueError(f"{path} has {lacking}. It has {', '.join(keys) or 'nothing'}.")
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as file:
+            return _read_npy(file, archive.getinfo(f"{key}.npy").file_size, f"{path} ({key})")
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{path} ({key}) is damaged: {error}.") from None
+
+
+def _read_npy(file: IO[bytes], size_bytes: int, name: str) -> Array:
+    require_room(name, size_bytes, _SMALLER)
+    try:
+        array: Array = np.lib.format.read_array(file, allow_pickle=False)
+    except MemoryError as error:
+        # NumPy's error has the shape that the header asked for.
+        if math.prod(getattr(error, "shape", ())) > size_bytes:
+            raise ValueError(f"{name} is cut short or damaged: it is too small.") from None
+        raise _too_large(name, size_bytes) from None
+    except (ValueError, EOFError) as error:
+        if "allow_pickle" in str(error):
+            raise ValueError(
+                f"{name} holds pickled objects, which could run code, so it is not read. "
+                f"Save plain arrays."
+            ) from None
+        cause = str(error).rstrip(".")
+        raise ValueError(f"{name} is damaged, or is not a NumPy file: {cause}.") from None
+    if file.read(1):
+        raise ValueError(f"{name} has more bytes after its array. Save one array in each file.")
     return array
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MOST_BYTES:
-        raise ValueError(f"{path} holds {size / 2**30:,.1f} GiB; the limit is {MOST_BYTES >> 30}.")
+def _too_large(name: str, size_bytes: int) -> ValueError:
+    size = f"{size_bytes / 2**20:,.0f} MiB"
+    return ValueError(f"{name} holds {size}, and there is not enough memory for it. {_SMALLER}")
 
 
-def _keys(path: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-            return [name.removesuffix(".npy") for name in archive.namelist()]
-    except zipfile.BadZipFile:
-        raise ValueError(f"{path} is not an .npz file, or has been cut short.") from None
-
-
-def _numpy_file(path: Path, key: str | None) -> Any:
-    if is_archive := path.suffix.lower() == ".npz":
-        keys = _keys(path)
-        if (key := key or (keys[0] if len(keys) == 1 else None)) not in keys:
-            wanted = f"no {key}" if key else "no single array, so give a key"
-            raise ValueError(f"{path} has {wanted}. It has {', '.join(keys) or 'nothing'}.")
-    try:
-        if is_archive:
-            with np.load(path, allow_pickle=False) as archive:
-                array = np.asarray(archive[key])
-        else:
-            with path.open("rb") as file:
-                array = np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        cause = f"is damaged, or is not a NumPy file: {error}"
-        if "allow_pickle" in str(error):
-            cause = "holds pickled objects, which could run code, so it is not read. Save arrays"
-        raise ValueError(f"{path}{f' ({key})' * is_archive} {cause.rstrip('.')}.") from None
-    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
-
-
-def _raw(path: Path, dtype: np.dtype[Any] | None, shape: Any, order: Any) -> Any:
-    size = path.stat().st_size
+def _read_raw(
+    path: Path, dtype: np.dtype[Any] | None, shape: Shape | None, order: Literal["C", "F"]
+) -> Array:
+    size_bytes = path.stat().st_size
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise ValueError(
+            f"{path} is not read: a {path.suffix} file is not a raw dump. Save the array with "
+            f"numpy.save."
+        )
     if dtype is None or shape is None:
         raise ValueError(
-            f"{path} is read as a raw dump of {size:,} bytes. Give its dtype and shape."
+            f"{path} is read as a raw dump of {size_bytes:,} bytes. Give its dtype and shape."
         )
     if dtype.hasobject or order not in ("C", "F"):
         raise ValueError(f"A dump holds numbers, in order C or F; got {dtype} and {order!r}.")
-    count, spare = divmod(size, dtype.itemsize)
-    known = abs(math.prod(shape))
-    if spare or (count % (known or 1) if -1 in shape else count != known):
-        fits = "; ".join(_what_fits(size, dtype, shape))
-        advice = f"These would fit: {fits}." if fits else "It may be cut short, or padded."
+    count, spare_bytes = divmod(size_bytes, dtype.itemsize)
+    if spare_bytes or not _can_have_shape(count, shape):
+        fitting = "; ".join(_what_fits(size_bytes, dtype, shape))
+        advice = f"These would fit: {fitting}." if fitting else "It may be cut short, or padded."
         raise ValueError(
-            f"{path} has {size:,} bytes, but {dtype} of shape {shape} takes "
-            f"{known * dtype.itemsize:,}. {advice}"
+            f"{path} has {size_bytes:,} bytes, but {dtype} of shape {shape} takes "
+            f"{abs(math.prod(shape)) * dtype.itemsize:,}. {advice}"
         )
-    array = np.fromfile(path, dtype).reshape(shape, order=order)
-    return np.asarray(array, dtype if dtype.isnative else dtype.newbyteorder("="), order="C")
+    require_room(str(path), size_bytes, _SMALLER)
+    try:
+        return in_native_form(np.fromfile(path, dtype).reshape(shape, order=order))
+    except MemoryError:
+        raise _too_large(str(path), size_bytes) from None
 
 
-def _what_fits(size: int, dtype: np.dtype[Any], shape: Any) -> Iterator[str]:
-    """Each change of the type, or of one length, that would account for `size` bytes."""
-    wanted = abs(math.prod(shape))
-    yield from (f"{t} at that shape" for t in DTYPES if np.dtype(t).itemsize * wanted == size)
-    for axis, length in enumerate(shape if wanted else ()):
-        other, spare = divmod(size * abs(length), wanted * dtype.itemsize)
-        if not spare:
-            yield f"shape {(*shape[:axis], other, *shape[axis + 1 :])}"
-
-
-def entries(source: Source) -> dict[str, Any]:
-    """What a source offers, by name. Each file is a dictionary of `load_array`'s arguments."""
-    if isinstance(source, Mapping):
-        return {name: {"path": item} if _is_path(item) else item for name, item in source.items()}
-    path = Path(source).expanduser()
-    if not path.is_dir():
-        if path.suffix.lower() != ".npz" and path.exists():
-            raise ValueError(f"{path} is one array. Name it, as in {{'x': {str(path)!r}}}.")
-        return {key: {"path": path, "key": key} for key in _keys(path)}
-    found: dict[str, Any] = {}
-    for file in sorted(path.glob("[!.]*")):
-        is_array = file.suffix.lower() in (".npy", ".bin")
-        if is_array and found.setdefault(file.stem, {"path": file})["path"] != file:
-            raise ValueError(f"{path} has both {found[file.stem]['path'].name} and {file.name}.")
-    return found
-
-
-def _is_path(item: object) -> bool:
-    is_text = isinstance(item, str) and not item.isidentifier()  # a layout's name, say, is no file
-    return is_text or isinstance(item, os.PathLike)
+def _what_fits(size_bytes: int, dtype: np.dtype[Any], shape: Shape) -> Iterator[str]:
+    """Each change of the type, or of one length, that would explain the file's size."""
+    count = abs(math.prod(shape))
+    if count == 0:
+        return
+    for other_type in DTYPES:
+        if np.dtype(other_type).itemsize * count == size_bytes:
+            yield f"{other_type} at that shape"
+    for axis, length in enumerate(shape):
+        other_length, rest = divmod(size_bytes * abs(length), count * dtype.itemsize)
+        if not rest:
+            yield f"shape {(*shape[:axis], other_length, *shape[axis + 1 :])}"

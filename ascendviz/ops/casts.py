@@ -1,41 +1,48 @@
-"""16-bit floats to and from float32. NumPy's own casts work one element at a time, and are slow."""
-
-from typing import Any
+"""Fast casts between the 16-bit floats and float32. NumPy's own go one element at a time."""
 
 import ml_dtypes
 import numpy as np
+import numpy.typing as npt
 
 from ascendviz._support.types import Array
 
 _EVERY_FLOAT16 = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
-_EXPONENT = np.uint32(0x7F800000)
+_EXPONENT_BITS = np.uint32(0x7F800000)  # of a float32
+_FRACTION_BITS = 23  # how many a float32 has
 
 
 def widen(values: Array) -> Array:
-    """``values.astype(np.float32)``. A bfloat16 is the top half of a float32."""
-    if values.dtype == np.float16:
+    """``values.astype(np.float32)``, which is exact for the 16-bit floats."""
+    if values.dtype == np.float16:  # there are few enough to look each one up
         return _EVERY_FLOAT16.take(values.view(np.uint16), mode="wrap")
-    if values.dtype == ml_dtypes.bfloat16:
+    if values.dtype == ml_dtypes.bfloat16:  # it is the top half of a float32
         return np.left_shift(values.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
     return values.astype(np.float32)
 
 
-def round_away(values: Array, dtype: Any) -> Array:
-    """float32 to 16 bits as CAST_ROUND does it. Setting the last bit breaks ties away from 0."""
-    nudged: Array = (values.view(np.uint32) | np.isfinite(values)).view(np.float32).astype(dtype)
-    return nudged
+def round_away(values: Array, dtype: npt.DTypeLike) -> Array:
+    """float32 to 16 bits as CAST_ROUND does it: to the nearest, and ties away from zero.
+
+    NumPy rounds ties to even. Setting the last bit first moves a tie just away from zero, and
+    changes the result for no other value.
+    """
+    nudged = (values.view(np.uint32) | np.isfinite(values)).view(np.float32)
+    rounded: Array = nudged.astype(dtype)
+    return rounded
 
 
-def round_weights(weights: Array, dtype: Any) -> Array:
+def round_weights(weights: Array, dtype: npt.DTypeLike) -> Array:
     """``widen(round_away(weights, dtype))`` for weights from 0 to 1, in place.
 
-    Adding a large enough power of two pushes the unwanted bits off the end.
+    Each weight is added to a large power of two, whose last bit is worth the weight's last bit
+    in `dtype`. The addition rounds off the other bits. Then the power is subtracted again.
     """
-    info, bits = ml_dtypes.finfo(dtype), weights.view(np.uint32)  # type: ignore[no-untyped-call]
-    large = (bits & _EXPONENT).view(np.float32)
-    large.clip(np.float32(info.tiny), 1, out=large)
-    large *= np.float32(2 ** (23 - info.nmant))
-    bits |= 1
-    weights += large
-    weights -= large
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    bits = weights.view(np.uint32)
+    power = (bits & _EXPONENT_BITS).view(np.float32)  # the power of two at or below each weight
+    power.clip(np.float32(info.tiny), 1, out=power)  # all subnormals have the same last bit
+    power *= np.float32(2 ** (_FRACTION_BITS - info.nmant))
+    bits |= 1  # as in round_away
+    weights += power
+    weights -= power
     return weights

@@ -156,6 +156,15 @@ def test_random_batches_write_every_element_once(layout):
         assert case["slots"].tobytes() == before
 
 
+@pytest.mark.parametrize("layout", op.LAYOUTS)
+def test_the_reference_follows_the_definition(layout):
+    case = op.example("tiny", layout=layout, tile=(3, 5), shapes=[(20, 28), (7, 9), (0, 4)])
+    padded = op.reference(**case).padded
+    for slot, (m, n), got in zip(case["slots"], case["shapes"], padded, strict=True):
+        target = op.destination(layout, (m, n), slot.shape, case["tile"])
+        np.testing.assert_array_equal(got, op.definition(slot[:m, :n], target))
+
+
 @pytest.mark.parametrize("auto_sync", [True, False])
 @pytest.mark.parametrize("layout", op.LAYOUTS)
 def test_the_awkward_preset(layout, auto_sync):
@@ -207,6 +216,8 @@ def test_verify_rejects_unwritten_padding_and_findings():
         ({"shapes": [(1.5, 1)] * 3}, "whole numbers"),
         ({"shapes": [(1, 1)]}, r"shape \(3, 2\)"),
         ({"is_padding": [1]}, "3 numbers"),
+        ({"is_padding": ["False"] * 3}, "3 numbers"),
+        ({"is_padding": [1, np.nan, 0]}, "whole numbers, not nan"),
         ({"tile": (0, 16)}, "at least 1"),
         ({"tile": 16}, "rows, columns"),
         ({"layout": "Zx"}, "Zx"),

@@ -81,6 +81,16 @@ def test_the_reference_agrees_with_float64(seed):
     assert_selected_by_sorting(case, got)
 
 
+@pytest.mark.parametrize("sparsity", [0.3, 0.8])
+def test_the_reference_follows_the_definition(sparsity):
+    case = op.example("tiny", q_lengths=[300], kv_lengths=[1000], sparsity=sparsity)
+    blocks = (np.split(case[n][0, 0], range(64, case[n].shape[2], 64)) for n in ("query", "key"))
+    mask, probabilities = op.definition(*blocks, 128**-0.5, sparsity)
+    got = op.reference(**case)
+    assert av.compare(got.probabilities[0, 0], probabilities, ulps=1)
+    np.testing.assert_array_equal(got.mask[0, 0], mask)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_kernel_on_ragged_batches(seed):
     case = random_case(seed)

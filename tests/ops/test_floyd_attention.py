@@ -61,6 +61,19 @@ def test_the_reference_is_within_half_the_tolerance_of_float64(changes, scale, d
         assert (abs(ours.astype(float) - exact) <= most / 2).all()
 
 
+@both_types
+def test_the_reference_follows_the_definition(dtype):
+    case = op.example("tiny", dtype=dtype, masked=0.3)
+    query, key_1, value_1, key_2, value_2, mask = (a[0, 0] for a in list(case.values())[:6])
+    got = op.reference(**case)
+    allowed = op.tolerance(case, got)
+    for i, k in product([0, 7, 15], [0, 40, 127]):  # the last i has no pivot
+        keys, values = (key_1[i], key_2[:, k]), (value_1[i], value_2[:, k])
+        want = op.definition(query[i, k], keys, values, mask[i, 0], case["scale_value"])
+        for ours, exact, most in zip(got, want, allowed, strict=True):
+            assert (abs(ours[0, 0, i, k].astype(float) - exact) <= most[0, 0, i, k]).all()
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_every_tie_rounds_away_from_zero_and_nothing_else_moves(dtype):
     infinity = np.array(np.inf, dtype).view(np.uint16)
@@ -257,7 +270,7 @@ def test_the_empty_kernel_fills_each_output_and_nothing_else():
         ({"depth": 48}, "32, 64 or 128, not 48"),
         ({"heads": 0}, r"\(H\) must be a whole number"),
         ({"dtype": "float32"}, "float16 or bfloat16"),
-        ({"masked": 2}, "masked 0 to 1"),
+        ({"masked": 2}, "masked must be False, or from 0 to 1"),
         ({"batch": 2048, "heads": 256}, "GiB"),
     ],
 )
@@ -276,5 +289,5 @@ def test_every_axis_and_type_of_every_input_is_checked():
                 call(**case | {name: array})
     with pytest.raises(ValueError, match="scale_value"):
         op.reference(**case | {"scale_value": np.nan})
-    with pytest.raises(TypeError, match="NumPy arrays"):
+    with pytest.raises(TypeError, match="query must be a NumPy array"):
         op.reference(**case | {"query": [1.0]})

@@ -82,6 +82,16 @@ def test_the_reference_gives_a_float64_cross_entropy(dtype, edges):
         op.cross_entropy([*shards, shards[-1]])
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_the_reference_follows_the_definition(dtype):
+    case = op.example(m=300, k=70, n=1100, dtype=dtype)
+    del case["return_logits"]
+    got, allowed = op.reference(**case), op.tolerance(**case)
+    for name, want in zip(got._fields, op.definition(**case), strict=False):
+        assert (abs(getattr(got, name) - want) <= allowed[name] + 1e-6).all()
+        assert np.median(allowed[name] / np.maximum(abs(want), 1)) < 1e-3
+
+
 def test_the_reference_does_not_hold_all_the_logits(monkeypatch):
     monkeypatch.setattr("ascendviz.ops.chunks.THREADS", 1)
     case = op.example(m=8192, k=2, n=1024, return_logits=False)

@@ -5,16 +5,22 @@
 """
 
 from ascendviz.ops.batch_padding.host import (
-    example,
     load,
     plan_for,
     simulate,
     verify,
     verify_device,
 )
+from ascendviz.ops.batch_padding.inputs import example
 from ascendviz.ops.batch_padding.kernel import Padder, batch_padding
 from ascendviz.ops.batch_padding.plan import Plan, Task, plan
-from ascendviz.ops.batch_padding.reference import LAYOUTS, Outputs, destination, reference
+from ascendviz.ops.batch_padding.reference import (
+    LAYOUTS,
+    Outputs,
+    definition,
+    destination,
+    reference,
+)
 
 __all__ = [
     "LAYOUTS",
@@ -23,6 +29,7 @@ __all__ = [
     "Plan",
     "Task",
     "batch_padding",
+    "definition",
     "destination",
     "example",
     "load",

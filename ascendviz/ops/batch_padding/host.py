@@ -1,6 +1,5 @@
-"""The host's side of a call: example inputs, launching the kernel, and checking its outputs."""
+"""The host's side of a call: launching the kernel, and checking its outputs."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,67 +8,24 @@ import numpy.typing as npt
 from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
-from ascendviz.compare import Comparison
-from ascendviz.files.arrays import Source
 from ascendviz.layouts import Pair
 from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.run import Run
+from ascendviz.ops.arguments import Tensor
+from ascendviz.ops.batch_padding.inputs import Inputs
 from ascendviz.ops.batch_padding.kernel import Padder, batch_padding
 from ascendviz.ops.batch_padding.plan import BLOCK, Plan, plan
-from ascendviz.ops.batch_padding.reference import Outputs, check_batch, check_pair, reference
-from ascendviz.ops.cases import allocator, load_case, preset
-from ascendviz.ops.verification import (
-    Expected,
-    Verification,
-    check_device,
-    check_outputs,
-    for_verifying,
-)
-
-MOST_EXAMPLE_BYTES = 2 << 30
-JUNK = 10_000  # what an example's slots hold outside their valid corners
+from ascendviz.ops.batch_padding.reference import Outputs, reference
+from ascendviz.ops.shell import Case, Shell, new_output
 
 
-def example(name: str = "awkward", seed: int = 0, **changes: Any) -> dict[str, Any]:
-    """Random inputs for a preset: tiny, awkward or production.
-
-    `changes` may set slot, tile, layout, shapes (a list, or how many to draw at random) and
-    is_padding. With new shapes, no matrix is skipped unless is_padding says so.
-    """
-    case, random = preset("batch_padding", name, changes), np.random.default_rng(seed)
-    slot, shapes = check_pair("A slot", case.pop("slot")), case["shapes"]
-    batch = len(shapes) if np.ndim(shapes) else shapes
-    wanted = Placeholder((batch, *slot), np.float16)
-    if wanted.nbytes > MOST_EXAMPLE_BYTES:
-        raise ValueError(
-            f"Slots of shape {wanted.shape} are more than an example's {MOST_EXAMPLE_BYTES >> 30} "
-            f"GiB. To time them, give simulate an av.Placeholder and values=False."
-        )
-    if not np.ndim(shapes):
-        case["shapes"] = random.integers(1, slot, (batch, 2), endpoint=True).tolist()
-    if changes.get("shapes") is not None:
-        case["is_padding"] = changes.get("is_padding")
-    slots = np.full(wanted.shape, JUNK, np.float16)
-    for matrix, (m, n) in check_batch(slots, case["shapes"], case["is_padding"]).items():
-        slots[matrix, :m, :n] = random.standard_normal((m, n), np.float32)
-    return case | {"slots": slots, "tile": check_pair("tile", case["tile"])}
-
-
-def load(inputs: Source) -> dict[str, Any]:
-    """A case from your own files: an .npz, a folder, or a dictionary, by `reference`'s names."""
-    case = load_case(inputs, reference)
-    check_batch(case["slots"], case["shapes"], case["is_padding"])
-    case["tile"] = check_pair("tile", case["tile"])
-    return case
-
-
-def plan_for(case: dict[str, Any], chip: Chip | str = "910B1") -> Plan:
+def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     return plan(case["slots"].shape[1:], case["layout"], case["tile"], chip)
 
 
 def simulate(
-    slots: Array | Placeholder,
+    slots: Tensor,
     shapes: npt.ArrayLike,
     layout: str,
     tile: Pair,
@@ -86,68 +42,58 @@ def simulate(
     :param worker: a subclass of `Padder` to run in its place.
     :param options: for `launch`, such as ``strict=False`` or ``values=False``.
     """
-    chosen, batch = check_batch(slots, shapes, is_padding), slots.shape[0]
-    plan = plan_for({"slots": slots, "layout": layout, "tile": tile}, chip)
+    inputs = Inputs(slots, shapes, layout, tile, is_padding)
+    plan, batch = plan_for(vars(inputs), chip), slots.shape[0]
     if plan.direction and plan.tile[1] % BLOCK:
         raise ValueError(
-            f"In {layout}, a tile of {tuple(tile)} is stored in runs of {plan.tile[1]} elements, "
-            f"and a copy can only start on a 32-byte block of UB. Give the tile a multiple of "
-            f"{BLOCK} {'rows' if plan.is_column_major else 'columns'}."
+            f"In {inputs.layout}, a tile of {inputs.tile} is stored in runs of {plan.tile[1]} "
+            f"elements, and a copy can only start on a 32-byte block of UB. Give the tile a "
+            f"multiple of {BLOCK} {'rows' if plan.is_column_major else 'columns'}."
         )
-    sizes, flags = np.zeros((batch, 2), np.uint32), np.zeros(batch, np.uint8)
+
+    # The kernel finds each matrix in four tables. The launch fills in the two of addresses.
+    sizes, is_chosen = np.zeros((batch, 2), np.uint32), np.zeros(batch, np.uint8)
     sources, results = np.zeros(batch, np.uint64), np.zeros(batch, np.uint64)
-    allocate = allocator(options)
-    padded, pointers = [None] * batch, []
-    for b, shape in chosen.items():
-        sizes[b], flags[b] = shape, 1
-        padded[b] = output = allocate(plan.target(*shape).size, np.float16)
-        slot: Array | Placeholder = Placeholder(plan.slot, np.float16)
-        if not isinstance(slots, Placeholder):
-            slot = np.ascontiguousarray(slots[b].T if plan.is_column_major else slots[b])
+    padded, pointers = {}, []
+    for matrix, shape in inputs.chosen.items():
+        sizes[matrix], is_chosen[matrix] = shape, 1
+        padded[matrix] = new_output(plan.target(*shape).size, np.float16, options)
+        offset = matrix * sources.itemsize
         pointers += [
-            Pointer(f"slot{b}", slot, sources, 8 * b),
-            Pointer(f"padded{b}", output, results, 8 * b),
+            Pointer(f"slot{matrix}", _as_stored(slots, matrix, plan), sources, offset),
+            Pointer(f"padded{matrix}", padded[matrix], results, offset),
         ]
     run = launch(
         batch_padding,
         plan.cores,
-        *(batch, sizes, flags, sources, results, plan, worker),
+        batch=batch,
+        shapes=sizes,
+        is_padding=is_chosen,
+        sources=sources,
+        results=results,
+        plan=plan,
+        worker=worker,
         chip=chip,
-        outputs=[pointer.target for pointer in pointers[1::2]],
+        outputs=list(padded.values()),
         pointers=pointers,
         **options,
     )
-    return Outputs(list(padded)), run
+    return Outputs([padded.get(matrix) for matrix in range(batch)]), run
 
 
-def verify(
-    slots: Array,
-    shapes: npt.ArrayLike,
-    layout: str,
-    tile: Pair,
-    is_padding: npt.ArrayLike | None = None,
-    **options: Any,
-) -> Verification:
-    """Raise `VerificationError` unless the kernel equals the reference and has no findings.
-
-    `options` are `simulate`'s.
-    """
-    inputs = slots, shapes, layout, tile, is_padding
-    got, run = simulate(*inputs, **for_verifying(options))
-    named = {f"padded{b}": array for b, array in enumerate(got.padded)}
-    check_outputs(named, _expected(reference(*inputs)), run)
-    return Verification(got, run)
+def _as_stored(slots: Tensor, matrix: int, plan: Plan) -> Tensor:
+    """One slot as it lies in GM: by rows, or by columns."""
+    if isinstance(slots, Placeholder):
+        return Placeholder(plan.slot, slots.dtype)
+    return np.ascontiguousarray(slots[matrix].T if plan.is_column_major else slots[matrix])
 
 
-def verify_device(outputs: Source, *, chip: Chip | str = "910B1", **case: Any) -> list[Comparison]:
-    """Raise `VerificationError` unless a real device's outputs for `case` are right.
-
-    They must agree bit for bit, padding included. `outputs` is as `load`'s argument, with the
-    names ``padded0``, ``padded1`` and so on, and may leave some out.
-    """
-    expected = _expected(reference(**case))
-    return check_device(outputs, expected, partial(simulate, **case, chip=chip, values=False))
+def _stored(outputs: Outputs) -> dict[str, Array]:
+    numbered = enumerate(outputs.padded)
+    return {f"padded{matrix}": array for matrix, array in numbered if array is not None}
 
 
-def _expected(want: Outputs) -> dict[str, Expected]:
-    return {f"padded{b}": Expected(a) for b, a in enumerate(want.padded) if a is not None}
+_shell = Shell(
+    inputs=Inputs, reference=reference, simulate=simulate, stored=_stored, kernel_is_exact=True
+)
+load, verify, verify_device = _shell.load, _shell.verify, _shell.verify_device

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ascendviz.asc.copies import MOST_BURSTS
 from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
 from ascendviz.layouts import Layout, Pair, canonical
-from ascendviz.ops.batch_padding.reference import LAYOUTS, check_pair, destination
+from ascendviz.ops.batch_padding.inputs import checked_pair
+from ascendviz.ops.batch_padding.reference import LAYOUTS, destination
 from ascendviz.tiling import Piece, round_down, round_up, tiles
 
 BLOCK = BLOCK_BYTES // 2  # in float16 elements
@@ -79,7 +80,7 @@ def plan(slot: Pair, layout: str, tile: Pair, chip: Chip | str = "910B1") -> Pla
     >>> plan((1024, 1024), "Nz", (128, 256)).rows_per_task(1000)
     48
     """
-    slot, tile, chip = check_pair("A slot", slot), check_pair("tile", tile), load_chip(chip)
+    slot, tile, chip = checked_pair("A slot", slot), checked_pair("tile", tile), load_chip(chip)
     is_column_major, direction = LAYOUTS[canonical(layout)]
     if is_column_major:
         slot, tile = (slot[1], slot[0]), (tile[1], tile[0])

@@ -6,7 +6,7 @@ Docstrings name their counterparts in upstream's ``bsa_vector_service.h``.
 from itertools import cycle
 
 from ascendviz import asc
-from ascendviz.ops.block_select.call import HEAD, Side
+from ascendviz.ops.block_select.inputs import HEAD, TokenBlocks
 from ascendviz.ops.block_select.plan import COLUMNS, SCORE_FLAGS, Plan
 from ascendviz.ops.block_select.radix import Selector
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS
@@ -59,7 +59,9 @@ class Scorer:
             self.softmax(self.slab[offset:], half, tiles(keys, COLUMNS), target)
         asc.sync_all(is_aiv_only=False)
 
-    def pool(self, src: asc.GlobalTensor, side: Side, mine: Piece, means: asc.GlobalTensor) -> None:
+    def pool(
+        self, src: asc.GlobalTensor, side: TokenBlocks, mine: Piece, means: asc.GlobalTensor
+    ) -> None:
         """PoolingSingleQBlock and PoolingSingleKBlock, for each of this core's blocks."""
         ub, (batch, head) = begin("pooling", self.plan, self.buffer), self.at
         most, slots = self.plan.tokens_per_load, cycle([0, 1])

@@ -1,29 +1,36 @@
 """The host's tiling, after hicann/ops-transformer, ``bsa_select_block_mask_tiling_base.cpp``."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ascendviz import asc
 from ascendviz.asc.vector.selection import RESERVED_BYTES
 from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
-from ascendviz.ops.block_select.call import HEAD, Call, Side
+from ascendviz.ops.arguments import Tensor
+from ascendviz.ops.block_select.inputs import HEAD, Inputs, TokenBlocks
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS
 from ascendviz.tiling import Piece, round_up
 
 COLUMNS = 512  # key blocks in a chunk of the softmax
-SCORE_FLAGS = 9  # the cube announces chunks on this many flags in turn, each of which counts to 15
+SCORE_FLAGS = 9  # the cube announces chunks on this many cross-core flags, in turn
+MOST_SETS = 15  # that one cross-core flag can count
 SLOT = 8  # int32 counters that a core publishes at a time: one 32-byte block
-ROUNDS = 8  # of 2 bits each
+ROUNDS = 8  # of the radix select. Each settles 2 of a key's 16 bits.
+# Upstream's tiling key is query's layout + 16 * key's, where TND is 0 and BNSD is 1.
+TILING_KEYS = {"TND": 0, "BNSD": 1 + 16}
+
+Overlay = dict[str, tuple[Piece, asc.DataType]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """All cores share one head, and then go on to the next."""
 
     key: int  #: by which upstream picks a compiled kernel
     mask_shape: tuple[int, ...]
-    q: Side
-    kv: Side
+    q: TokenBlocks
+    kv: TokenBlocks
     scale: float
     sparsity: float
     cores: int  #: cube cores, each with two vector cores
@@ -31,31 +38,43 @@ class Plan:
     rows: int  #: query blocks that a vector core takes at a time
     tile: int  #: probabilities that the selection takes at a time
 
-    def overlay(self, phase: str) -> dict[str, tuple[Piece, asc.DataType]]:
+    def overlay(self, phase: str) -> Overlay:
         """The bytes of UB, and the type, of each of a phase's tensors. Every phase starts at 0."""
-        f16, f32, load = asc.float16, asc.float32, self.tokens_per_load * HEAD
-        state = dict.fromkeys(["top", "old_top", "total", "part"], (self.rows, f32))
-        tensors = {
-            "pooling": {"loaded": (2 * load, f16), "wide": (load, f32),
-                        "sums": (PARTIAL_SUMS * HEAD, f32)},
-            "softmax": {"scores": (self.rows * COLUMNS, f32), "spread": (8 * self.rows, f32),
-                        **state},
-            "selection": {"bits": (self.tile, asc.int16), "keys": (self.tile, f32),
-                          "ones": (self.tile, f32), "marks": (self.tile, f32),
-                          "passed": (self.tile // 8, asc.uint8), "count": (1, f32),
-                          "table": (2 * self.cores * SLOT, asc.int32)},
-        }[phase]  # fmt: skip
-        places, end = {}, 0
-        for name, (elements, dtype) in tensors.items():
-            places[name] = Piece(end, round_up(elements * dtype.itemsize, BLOCK_BYTES)), dtype
-            end += places[name][0].size
-        return places
+        return self._overlays[phase]
 
-    @property
+    @cached_property
+    def _overlays(self) -> dict[str, Overlay]:
+        one_load = self.tokens_per_load * HEAD
+        return {
+            "pooling": _back_to_back(
+                loaded=(2 * one_load, asc.float16),  # double buffered
+                wide=(one_load, asc.float32),
+                sums=(PARTIAL_SUMS * HEAD, asc.float32),
+            ),
+            "softmax": _back_to_back(
+                scores=(self.rows * COLUMNS, asc.float32),
+                spread=(self.rows * BLOCK_BYTES // 4, asc.float32),  # a block for each row
+                top=(self.rows, asc.float32),
+                old_top=(self.rows, asc.float32),
+                total=(self.rows, asc.float32),
+                part=(self.rows, asc.float32),
+            ),
+            "selection": _back_to_back(
+                bits=(self.tile, asc.int16),
+                keys=(self.tile, asc.float32),
+                ones=(self.tile, asc.float32),
+                marks=(self.tile, asc.float32),
+                passed=(self.tile // 8, asc.uint8),  # a bit for each key
+                count=(1, asc.float32),
+                table=(2 * self.cores * SLOT, asc.int32),
+            ),
+        }
+
+    @cached_property
     def ub_bytes(self) -> int:
         """The size of the one buffer: that of the largest phase."""
-        phases = map(self.overlay, ["pooling", "softmax", "selection"])
-        return max(sum(place) for phase in phases for place, _ in phase.values())
+        places = [place for overlay in self._overlays.values() for place, _ in overlay.values()]
+        return max(place.start + place.size for place in places)
 
     def __str__(self) -> str:
         return (
@@ -64,15 +83,36 @@ class Plan:
         )
 
 
-def plan(query: Any, key: Any, chip: Chip | str = "910B1", **settings: Any) -> Plan:
+def _back_to_back(**tensors: tuple[int, asc.DataType]) -> Overlay:
+    """Place tensors, each given as (elements, type), from byte 0 on."""
+    overlay, start = {}, 0
+    for name, (elements, dtype) in tensors.items():
+        size_bytes = round_up(elements * dtype.itemsize, BLOCK_BYTES)
+        overlay[name] = Piece(start, size_bytes), dtype
+        start += size_bytes
+    return overlay
+
+
+def plan(query: Tensor, key: Tensor, chip: Chip | str = "910B1", **settings: Any) -> Plan:
     """Tile a call of `reference`. A `Placeholder` may stand for `query` or `key`."""
-    call, chip = Call(query, key, **settings), load_chip(chip)
-    if call.kv.width > (most := 15 * SCORE_FLAGS * COLUMNS):
-        raise ValueError(f"The flags can count {most:,} key blocks, not {call.kv.width:,}.")
-    fixed = 17 * (call.layout == "BNSD"), call.mask_shape, call.q, call.kv, call.scale
-    cores = min(call.q.width, chip.cube_cores)
-    for shrink in (1, 2, 4, 8):  # only an invented chip needs more than 1
-        tried = Plan(*fixed, call.sparsity, cores, 128 // shrink, 64 // shrink, 7168 // shrink)
-        if (needed := tried.ub_bytes + RESERVED_BYTES) <= chip.ub_bytes:
+    inputs, chip = Inputs(query, key, **settings), load_chip(chip)
+    most = MOST_SETS * SCORE_FLAGS * COLUMNS
+    if inputs.kv.width > most:
+        raise ValueError(f"The flags can count {most:,} key blocks, not {inputs.kv.width:,}.")
+    for shrink in (1, 2, 4, 8):  # only an invented chip needs smaller buffers than upstream's
+        tried = Plan(
+            key=TILING_KEYS[inputs.layout],
+            mask_shape=inputs.mask_shape,
+            q=inputs.q,
+            kv=inputs.kv,
+            scale=inputs.scale,
+            sparsity=inputs.sparsity,
+            cores=min(inputs.q.width, chip.cube_cores),
+            tokens_per_load=128 // shrink,
+            rows=64 // shrink,
+            tile=7168 // shrink,
+        )
+        needed = tried.ub_bytes + RESERVED_BYTES
+        if needed <= chip.ub_bytes:
             return tried
     raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest plan needs {needed:,}.")

@@ -1,6 +1,7 @@
 """The maths of BSASelectBlockMask: pool, score, softmax, select."""
 
 import math
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -8,18 +9,40 @@ import numpy as np
 
 from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
-from ascendviz.ops.block_select.call import HEAD, Call, Side
+from ascendviz.ops.block_select.inputs import HEAD, Corner, Inputs, TokenBlocks
 from ascendviz.ops.casts import round_away, widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 
-PARTIAL_SUMS = 16
+PARTIAL_SUMS = 16  # the kernel adds this many tokens at a time, each to a sum of its own
 
 
-class Outputs(NamedTuple):
-    """Both are (batch, heads, X, Y), and 0 outside each batch's own blocks."""
+def definition(
+    query_blocks: Sequence[Array], key_blocks: Sequence[Array], scale: float, sparsity: float
+) -> tuple[Array, Array]:
+    """One head's mask and probabilities. Each block is (tokens, 128), and may have no tokens."""
 
-    mask: Array  #: int8: 1 means "compute this pair of blocks"
-    probabilities: Array  #: float16: what the mask was chosen by
+    def mean(block: Array) -> Array:
+        return np.asarray(block.astype(float).sum(axis=0) / max(len(block), 1), np.float16)
+
+    queries = np.array([mean(block) for block in query_blocks], float)
+    keys = np.array([mean(block) for block in key_blocks], float)
+    scores = scale * queries @ keys.T
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    probabilities = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float16)
+
+    count, drops = quota(sparsity, probabilities.size)
+    ranking = np.argsort(probabilities if drops else -probabilities, axis=None, kind="stable")
+    mask = np.full(probabilities.shape, drops, np.int8)
+    mask.flat[ranking[:count]] = not drops
+    return mask, probabilities
+
+
+def quota(sparsity: float, entries: int) -> tuple[int, bool]:
+    """How many entries to pick, and whether they are the smallest, picked to be dropped."""
+    kept = np.float32(sparsity)  # upstream does this arithmetic in float32
+    drops = bool(kept > 0.5) and entries > 1
+    picked = 1 - kept if drops else kept
+    return max(1, int(picked * np.float32(entries) + 0.5)), drops
 
 
 def pool(tokens: Array) -> Array:
@@ -41,52 +64,59 @@ def softmax(queries: Array, keys: Array, scale: float) -> Array:
     return round_away(weights, np.float16)
 
 
-def quota(sparsity: float, entries: int) -> tuple[int, bool]:
-    """How many entries to pick, and whether they are the smallest, picked to be dropped."""
-    share = np.float32(sparsity)
-    drops = bool(share > 0.5) and entries > 1
-    return max(1, int((1 - share if drops else share) * np.float32(entries) + 0.5)), drops
-
-
 def select(probabilities: Array, sparsity: float) -> Array:
-    """The mask of one head. Among equal values, the lowest index is picked first."""
+    """The mask of one head, with no sort. Among equal values, the lowest index is picked first."""
     count, drops = quota(sparsity, probabilities.size)
-    rank = probabilities.astype(np.result_type(probabilities, np.float32), order="C").ravel()
-    rank *= 1 if drops else -1  # so that the smallest ranks are picked
+    # NumPy partitions float32 much faster than float16.
+    values = probabilities.astype(np.result_type(probabilities, np.float32)).ravel()
+    rank = values if drops else -values  # so that the smallest ranks are picked
     threshold = np.partition(rank, count - 1)[count - 1]
-    picked = rank < threshold
-    picked[np.flatnonzero(rank == threshold)[: count - np.count_nonzero(picked)]] = True
-    mask: Array = (picked != drops).view(np.int8).reshape(probabilities.shape)
-    return mask
+    is_picked = rank < threshold
+    ties = np.flatnonzero(rank == threshold)
+    is_picked[ties[: count - np.count_nonzero(is_picked)]] = True
+    is_kept: Array = ~is_picked if drops else is_picked
+    return is_kept.view(np.int8).reshape(probabilities.shape)
 
 
-def _means(array: Array, side: Side, batch: int, head: int) -> Array:
-    """The means of one head's blocks. Neighbours of one length are pooled together."""
-    rows, means = array.reshape(-1, HEAD)[head * side.head_step :], []
-    for count, blocks in groupby(side.blocks[batch], lambda block: block.size):
-        firsts = np.array([block.start for block in blocks])
-        for some in slices(len(firsts), 4 * ELEMENTS // HEAD // max(count, PARTIAL_SUMS)):
-            means.append(pool(rows[firsts[some, None] + side.token_step * np.arange(count)]))
-    return np.concatenate(means)
+class Outputs(NamedTuple):
+    """Both are (batch, heads, X, Y), and 0 outside each batch's own blocks."""
+
+    mask: Array  #: int8: 1 means "compute this pair of blocks"
+    probabilities: Array  #: float16: what the mask was chosen by
 
 
 def reference(query: Array, key: Array, **settings: Any) -> Outputs:
-    """The mask for each batch and head. `settings` are the other fields of `Call`."""
-    call = Call(query, key, **settings)
-    size, way_out = 3 * math.prod(call.mask_shape), "Use larger blocks, or fewer heads at a time."
-    require_room(f"A mask of shape {call.mask_shape} and its probabilities", size, way_out)
+    """The mask for each batch and head. `settings` are the other fields of `Inputs`."""
+    inputs = Inputs(query, key, **settings)
+    shape = inputs.mask_shape
+    require_room(
+        f"A mask of shape {shape} and its probabilities",
+        math.prod(shape) * (1 + 2),  # int8 and float16
+        "Use larger blocks, or fewer heads at a time.",
+    )
     query, key = np.ascontiguousarray(query), np.ascontiguousarray(key)
-    out = Outputs(np.zeros(call.mask_shape, np.int8), np.zeros(call.mask_shape, np.float16))
+    mask, probabilities = np.zeros(shape, np.int8), np.zeros(shape, np.float16)
 
-    def work(chunk: tuple[int, int, Any]) -> None:
-        batch, head, corner = chunk
-        queries, keys = _means(query, call.q, batch, head), _means(key, call.kv, batch, head)
+    def one_head(corner: Corner) -> None:
+        queries = np.concatenate([pool(group) for group in groups_of(query, inputs.q, corner)])
+        keys = np.concatenate([pool(group) for group in groups_of(key, inputs.kv, corner)])
         for rows in slices(len(queries), 4 * ELEMENTS // len(keys)):
-            out.probabilities[corner][rows] = refuse_nan(softmax(queries[rows], keys, call.scale))
-        out.mask[corner] = select(out.probabilities[corner], call.sparsity)
+            probabilities[corner][rows] = refuse_nan(softmax(queries[rows], keys, inputs.scale))
+        mask[corner] = select(probabilities[corner], inputs.sparsity)
 
-    for_each(work, call.corners())
-    return out
+    for_each(one_head, inputs.corners())
+    return Outputs(mask, probabilities)
+
+
+def groups_of(tokens: Array, cut: TokenBlocks, corner: Corner) -> Iterator[Array]:
+    """One head's blocks, in order. Those of one length come together: (blocks, tokens, 128)."""
+    batch, head, *_ = corner
+    rows = tokens.reshape(-1, HEAD)[head * cut.head_step :]
+    for count, blocks in groupby(cut.blocks[batch], lambda block: block.size):
+        first_rows = np.array([block.start for block in blocks])
+        blocks_at_once = 4 * ELEMENTS // (HEAD * max(count, PARTIAL_SUMS))
+        for some in slices(len(first_rows), blocks_at_once):
+            yield rows[first_rows[some, None] + cut.token_step * np.arange(count)]
 
 
 def refuse_nan(probabilities: Array) -> Array:

@@ -6,17 +6,17 @@
 
 from ascendviz.ops.floyd_attention.empty import EmptyPlan, empty_plan, fill_zeros, is_empty
 from ascendviz.ops.floyd_attention.host import (
-    example,
     load,
     plan_for,
     simulate,
-    sizes_of,
     verify,
     verify_device,
 )
+from ascendviz.ops.floyd_attention.inputs import Sizes, example, sizes_of
 from ascendviz.ops.floyd_attention.kernel import CubeSide, VectorSide, floyd_attention
 from ascendviz.ops.floyd_attention.plan import Plan, plan
-from ascendviz.ops.floyd_attention.reference import Outputs, Sizes, attend, reference, tolerance
+from ascendviz.ops.floyd_attention.reference import Outputs, attend, definition, reference
+from ascendviz.ops.floyd_attention.tolerance import tolerance
 
 __all__ = [
     "CubeSide",
@@ -26,6 +26,7 @@ __all__ = [
     "Sizes",
     "VectorSide",
     "attend",
+    "definition",
     "empty_plan",
     "example",
     "fill_zeros",

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from ascendviz._support.words import plural
 from ascendviz.asc.vector.selection import RESERVED_BYTES
 from ascendviz.chip import Chip, load_chip
-from ascendviz.ops.floyd_attention.reference import COPIES, Sizes
+from ascendviz.ops.floyd_attention.inputs import Sizes
+from ascendviz.ops.floyd_attention.reference import COPIES
 from ascendviz.tiling import Piece, ceil_div, shares, tiles
 
 I_BLOCK = 32
@@ -50,6 +51,11 @@ class Plan:
         parts = {"scores": (2, pairs * self.chunk), "partial": (2, pairs * self.sizes.depth)}
         carried = {"factor": (2, pairs * COPIES), "running": (1, pairs * self.sizes.depth)}
         return parts | carried if is_cut else parts
+
+    @property
+    def workspace_per_core(self) -> int:
+        """How many float32s all those parts take."""
+        return sum(copies * size for copies, size in self.workspace.values())
 
     def tasks_of(self, core: int) -> list[Task]:
         """A vector core's tasks. Items are numbered with k fastest, then i, then the head."""

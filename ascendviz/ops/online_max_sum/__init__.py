@@ -5,22 +5,24 @@
 """
 
 from ascendviz.ops.online_max_sum.host import (
-    example,
     load,
     plan_for,
     simulate,
     verify,
     verify_device,
 )
+from ascendviz.ops.online_max_sum.inputs import example
 from ascendviz.ops.online_max_sum.kernel import MaxSum, online_max_sum
 from ascendviz.ops.online_max_sum.plan import Plan, plan, tile_order
-from ascendviz.ops.online_max_sum.reference import Outputs, cross_entropy, reference, tolerance
+from ascendviz.ops.online_max_sum.reference import Outputs, cross_entropy, definition, reference
+from ascendviz.ops.online_max_sum.tolerance import statistics_gaps, tolerance
 
 __all__ = [
     "MaxSum",
     "Outputs",
     "Plan",
     "cross_entropy",
+    "definition",
     "example",
     "load",
     "online_max_sum",
@@ -28,6 +30,7 @@ __all__ = [
     "plan_for",
     "reference",
     "simulate",
+    "statistics_gaps",
     "tile_order",
     "tolerance",
     "verify",

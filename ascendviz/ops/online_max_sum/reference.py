@@ -1,7 +1,7 @@
-"""The maths of FusedLinearOnlineMaxSum, how far a right answer may be from it, and the loss."""
+"""The maths of FusedLinearOnlineMaxSum, and the loss that its outputs are for."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,22 @@ from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
 from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
-from ascendviz.ops.online_max_sum.plan import TILE_M, plan_inputs
+from ascendviz.ops.online_max_sum.inputs import Inputs
 
-TOKENS, WORDS = 1024, 1024  # the largest piece of the product that is made at once
-_WITHOUT_LOGITS = "Set return_logits=False, or give fewer tokens at a time."
-ROUNDING = 2.0**-24  # the most that one float32 operation is off by, relative to its result
+
+def definition(
+    x: Array, weight: Array, target: Array, start: int, end: int
+) -> tuple[Array, Array, Array]:
+    """Each token's logits_max, sum_exp and predicted. It holds all the logits, in float64."""
+    logits = x.astype(float) @ weight.astype(float).T
+    logits = logits.astype(x.dtype).astype(float)  # they reach the vector cores in 16 bits
+    logits_max = logits.max(axis=1)
+    sum_exp = np.exp(logits - logits_max[:, None]).sum(axis=1)
+    predicted = np.zeros(len(x))
+    for token, word in enumerate(target):
+        if start <= word < end:
+            predicted[token] = logits[token, word - start] - logits_max[token]
+    return logits_max, sum_exp, predicted
 
 
 class Outputs(NamedTuple):
@@ -27,97 +38,90 @@ class Outputs(NamedTuple):
     logits: Array | None  #: (m, n) in the inputs' type, if asked for
 
 
-def _product(x: Array, weight: Array, dtype: type = np.float64) -> Array:
-    """``x @ weight.T``, with no wide copy of the whole weight."""
-    x = widen(x).astype(dtype, copy=False)
-    z: Array = np.empty((len(x), len(weight)), dtype)
-    for words in slices(len(weight), WORDS):
-        np.matmul(x, widen(weight[words]).astype(dtype, copy=False).T, out=z[:, words])
-    return z
-
-
-def _rounded(z: Array, like: Array) -> Array:
-    return widen(z.astype(np.float32, copy=False).astype(like.dtype))
-
-
-def _statistics(z: Array, top: Array, column: Array, outside: Array) -> Array:
-    shifted = z - top[:, None]
-    predicted = np.where(outside, 0, shifted[np.arange(len(z)), column])
-    return np.array([top, np.exp(shifted).sum(axis=1, dtype=float), predicted], np.float32)
-
-
-def _columns(target: Array, start: int, end: int) -> tuple[Array, Array]:
-    outside = (target < start) | (target >= end)
-    return np.where(outside, 0, target - int(start)), outside
+WITHOUT_LOGITS = "Set return_logits=False, or give fewer tokens at a time."
+WORDS_AT_ONCE = 1024
 
 
 def reference(
     x: Array, weight: Array, target: Array, start: int, end: int, return_logits: bool = False
 ) -> Outputs:
-    """The statistics of ``x @ weight.T``, rounded to 16 bits. It never holds all of that.
+    """All the outputs. It follows `definition`, in float32 and for some tokens at a time.
 
     :param x: (m, k), float16 or bfloat16: a row for each token.
     :param weight: (n, k), in the same type: a row for each word of this shard.
     :param target: (m,), int32 or int64: the right word's id in the whole vocabulary.
     :param start: the id of the shard's first word. `end` is one past its last.
     """
-    plan = plan_inputs(x, weight, target, start, end)
-    column, outside = _columns(target, start, end)
-    require_room("The logits", 2 * plan.m * plan.n * return_logits, _WITHOUT_LOGITS)
-    results = np.empty((3, plan.m), np.float32)
-    logits = np.empty((plan.m, plan.n), x.dtype) if return_logits else None
+    inputs = Inputs(x, weight, target, start, end, return_logits)
+    m, n = inputs.m, inputs.n
+    column, is_elsewhere = locate(target, inputs.start, inputs.end)
+    logits_max, sum_exp, predicted = np.empty((3, m), np.float32)
+    logits = None
+    if inputs.return_logits:
+        require_room("The logits", m * n * x.itemsize, WITHOUT_LOGITS)
+        logits = np.empty((m, n), x.dtype)
 
     def reduce(tokens: slice) -> None:
-        product = _product(x[tokens], weight, np.float32)
-        for rows in slices(len(product), ELEMENTS // plan.n):
-            z = _rounded(product[rows], x)
-            targets = column[tokens][rows], outside[tokens][rows]
-            results[:, tokens][:, rows] = _statistics(z, z.max(axis=1), *targets)
+        unrounded = product(x[tokens], weight)
+        for rows in slices(len(unrounded), ELEMENTS // n):
+            z = widen(unrounded[rows].astype(x.dtype))
+            top = z.max(axis=1)
+            logits_max[tokens][rows] = top
+            sum_exp[tokens][rows] = np.exp(z - top[:, None]).sum(axis=1, dtype=float)
+            predicted[tokens][rows] = z[np.arange(len(z)), column[tokens][rows]] - top
             if logits is not None:
                 logits[tokens][rows] = z
 
-    for_each(reduce, slices(plan.m, min(TOKENS, max(TILE_M, plan.m // 16))))
-    padded = np.pad(target, (0, -plan.m % 8))  # the last byte's spare bits are those of target 0
-    mask = np.packbits(_columns(padded, start, end)[1], bitorder="little")
-    return Outputs(results[0], results[1], results[2], mask, column, logits)
+    for_each(reduce, token_chunks(m))
+    predicted[is_elsewhere] = 0
+    # The spare bits of the mask's last byte are those of a target of 0.
+    _, bits = locate(np.pad(target, (0, -m % 8)), inputs.start, inputs.end)
+    target_mask = np.packbits(bits, bitorder="little")
+    return Outputs(logits_max, sum_exp, predicted, target_mask, column, logits)
 
 
-def tolerance(
-    x: Array, weight: Array, target: Array, start: int, end: int, return_logits: bool = False
-) -> dict[str, Array]:
-    """How far each float output may be from the reference, whatever the order of its sums."""
-    plan = plan_inputs(x, weight, target, start, end)
-    column, outside = _columns(target, start, end)
-    require_room("The logits' bounds", 4 * plan.m * plan.n * return_logits, _WITHOUT_LOGITS)
-    widths, magnitudes = np.empty((3, plan.m)), abs(weight)
-    logits = np.empty((plan.m, plan.n * return_logits), np.float32)
+def locate(target: Array, start: int, end: int) -> tuple[Array, Array]:
+    """Each target's column in this shard, or 0; and whether another shard has it."""
+    is_elsewhere = (target < start) | (target >= end)
+    return np.where(is_elsewhere, 0, target - start), is_elsewhere
 
-    def bound(rows: slice) -> None:
-        z = _product(x[rows], weight)
-        slack = plan.k * ROUNDING * _product(abs(x[rows]), magnitudes)
-        low, high = _rounded(z - slack, x), _rounded(z + slack, x)
-        least = _statistics(low, high.max(axis=1), column[rows], outside[rows])
-        most = _statistics(high, low.max(axis=1), column[rows], outside[rows])
-        widths[:, rows] = abs(most - least)
-        widths[1, rows] += (8 * plan.grid[1] + 128) * ROUNDING * most[1]
-        if return_logits:
-            logits[rows] = high - low
 
-    for_each(bound, slices(plan.m, TILE_M))
-    return dict(zip(Outputs._fields, widths, strict=False), logits=logits)
+def token_chunks(m: int) -> list[slice]:
+    """Enough tokens to make a product efficient, but only a small share of all the logits."""
+    return slices(m, min(1024, max(128, m // 16)))
+
+
+def product(x: Array, weight: Array) -> Array:
+    """``x @ weight.T`` in float32, with no float32 copy of the whole weight."""
+    wide_x, z = widen(x), np.empty((len(x), len(weight)), np.float32)
+    for words in slices(len(weight), WORDS_AT_ONCE):
+        np.matmul(wide_x, widen(weight[words]).T, out=z[:, words])
+    return z
 
 
 def cross_entropy(shards: Sequence[Outputs]) -> Array:
     """Each token's loss, in float64, from the outputs of all the shards of a vocabulary."""
-    if len(sizes := {len(shard.logits_max) for shard in shards}) != 1:
-        raise ValueError(f"Give shards of the same tokens; these have {sorted(sizes)} tokens.")
-    fields: list[Any] = list(zip(*shards, strict=True))
-    maxes, sums, predicted = np.array(fields[:3], float)
-    holds = np.unpackbits(np.array(fields[3]), axis=1, count=min(sizes), bitorder="little") == 0
-    if len(lost := np.flatnonzero(holds.sum(axis=0) != 1)):
-        count = holds[:, lost[0]].sum()
-        raise ValueError(f"The target of token {lost[0]} is in {count} shards, and must be in one.")
+    has_target = _has_target(shards)  # this and the next three are (shards, tokens)
+    maxes = np.array([shard.logits_max for shard in shards], float)
+    sums = np.array([shard.sum_exp for shard in shards], float)
+    predicted = np.array([shard.predicted for shard in shards], float)
+
     shift = maxes - maxes.max(axis=0)
     total = (sums * np.exp(shift)).sum(axis=0)
-    loss: Array = np.log(total) - np.where(holds, predicted + shift, 0).sum(axis=0)
+    loss: Array = np.log(total) - np.where(has_target, predicted + shift, 0).sum(axis=0)
     return loss
+
+
+def _has_target(shards: Sequence[Outputs]) -> Array:
+    sizes = sorted({len(shard.logits_max) for shard in shards})
+    if len(sizes) != 1:
+        raise ValueError(f"Give shards of the same tokens; these have {sizes} tokens.")
+    masks = np.array([shard.target_mask for shard in shards])
+    has_target: Array = np.unpackbits(masks, axis=1, count=sizes[0], bitorder="little") == 0
+    counts = has_target.sum(axis=0)
+    if (counts != 1).any():
+        token = np.argmax(counts != 1)
+        raise ValueError(
+            f"The target of token {token} is in {counts[token]} shards, and must be in one."
+        )
+    return has_target

@@ -5,13 +5,13 @@
 """
 
 from ascendviz.ops.worker_combine.host import (
-    example,
     load,
     plan_for,
     simulate,
     verify,
     verify_device,
 )
+from ascendviz.ops.worker_combine.inputs import example
 from ascendviz.ops.worker_combine.kernel import Combine, worker_combine
 from ascendviz.ops.worker_combine.plan import Plan, Split, plan, search, tile_limits
 from ascendviz.ops.worker_combine.reference import Outputs, reference, weighted_sum

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy.typing as npt
 
 from ascendviz.chip import Chip, load_chip
-from ascendviz.ops.worker_combine.reference import check_sizes, token_dtype
+from ascendviz.ops.arguments import float_type, switch
+from ascendviz.ops.worker_combine.inputs import checked_sizes
 from ascendviz.tiling import Piece, ceil_div, round_down, round_up, tiles
 
 HELD_BACK_BYTES = 256  # the platform tells the host of this much less UB than there is
@@ -144,8 +145,8 @@ def plan(
     >>> print(plan(54, 8, 7168))
     split-K: 27 x 1 cores, tile 7,168, 1 of 9 rows per load
     """
-    check_sizes(batch, experts, hidden)
-    batch, experts, hidden, chip = int(batch), int(experts), int(hidden), load_chip(chip)
+    batch, experts, hidden = checked_sizes(batch, experts, hidden)
+    need_schedule, chip = switch("need_schedule", need_schedule), load_chip(chip)
     all_rows, one_row = tile_limits(experts, chip)
     if one_row <= 0:
         least = HELD_BACK_BYTES + 16 * ROW_MULTIPLE
@@ -168,7 +169,7 @@ def plan(
     group_tokens = ceil_div(batch, groups)
     return Plan(
         split=split,
-        dtype=token_dtype(dtype).name,
+        dtype=float_type("dtype", dtype).name,
         cores=groups * slices,  # upstream launches best.cores, which can be more
         batch=batch,
         experts=experts,
