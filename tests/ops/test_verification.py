@@ -220,6 +220,7 @@ def ill_conditioned():
     case = attention("float16", 1, 128, 32)
     case["query"][..., [0, -1]] = 1000
     cancelling(case["key_1"], -1, 1000)
+    cancelling(case["key_2"], -1, 1000)
     yield floyd_attention, "attention_out", case
 
     case = blocks("float16", 1, 64)
