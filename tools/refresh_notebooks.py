@@ -35,6 +35,8 @@ def store(notebook, path: Path) -> None:
                     kind: output.data[kind] for kind in KEPT_TYPES if kind in output.data
                 }
                 output.metadata = {}
+        if "outputs" in cell:  # the still picture of a widget has no text, and is now empty
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
     lessons.write(notebook, path)
 
 

@@ -11,6 +11,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from ascendviz._support.tracebacks import hides_own_frames
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import BY_NUMPY
 from ascendviz.asc.enums import KernelType
@@ -108,6 +109,7 @@ def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     return functools.partial(Kernel, **options) if fn is None else Kernel(fn, **options)
 
 
+@hides_own_frames
 def launch(
     kernel: Kernel,
     blocks: int,

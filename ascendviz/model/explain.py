@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, M, Op, Role, S, Site, V
-from ascendviz.model.run import Run
+from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, M, Op, Role, Site, V
+from ascendviz.model.run import Event, Run
 
+STALLS_SHOWN = 4
+LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
+# Vector instructions that do no arithmetic.
 MOVES = {"brcb", "cast", "copy", "create_vec_index", "duplicate", "gather", "select"}
 # What the critical path can consist of, and what it means when that is the largest part.
 BOUNDS = {
@@ -43,8 +46,8 @@ class Explanation:
     """A run's time, taken apart. Times are estimates; bytes and operations are counted."""
 
     run: Run
-    core: int  #: the one that finishes last; `busy` and `stalls` are about it
-    busy: dict[str, float]  #: each pipe's share of that core's time
+    core: int  #: the one with most of the largest part of the path; `busy` and `stalls` are its
+    busy: dict[str, float]  #: the share of the cores' time in which each of its pipes works
     stalls: list[Stall]  #: the longest first
     path_us: dict[str, float]  #: what the critical path consists of, the largest first
     bytes_moved: dict[str, int]
@@ -57,41 +60,51 @@ class Explanation:
         return f"It is bound by {BOUNDS[part]} ({time / self.run.duration_us:.0%} of the time)."
 
     def __repr__(self) -> str:
-        run, moved = self.run, self.run.bytes_read + self.run.bytes_written
-        parts = {
+        run = self.run
+        lists = {
             "Critical path": [f"{part} {time:,.2f} µs" for part, time in self.path_us.items()],
             f"Busy, on {run.roster.name(self.core)}": [
-                f"{p} {s:.0%}" for p, s in self.busy.items()
+                f"{pipe} {share:.0%}" for pipe, share in self.busy.items()
             ],
             "Bytes": [f"{level} {size:,}" for level, size in self.bytes_moved.items()],
-            "Roofline": [
-                f"{self.flops / (moved or 1):,.3g} operations for each byte of GM",
-                f"{self.flops / run.duration_us / 1e6:,.3g} TFLOPS",
-                f"{moved / run.duration_us / 1e6:,.3g} TB/s",
-            ][0 if self.flops else 2 :],
+            "Roofline": self._rates(),
         }
         lines = [f"{run.name} takes {run.duration_us:,.2f} µs (estimated). {self.bound}"]
-        lines += [f"{heading}: {', '.join(items)}" for heading, items in parts.items() if items]
+        lines += [f"{heading}: {', '.join(items)}" for heading, items in lists.items() if items]
         lines += [
-            f"Stall: {s.pipe} waits {s.total_us:,.2f} µs in all at {s.site}, for {s.awaited}"
-            for s in self.stalls[:4]
+            f"Stall: {stall.pipe} waits {stall.total_us:,.2f} µs in all at {stall.site}, "
+            f"for {stall.awaited}"
+            for stall in self.stalls[:STALLS_SHOWN]
         ]
         return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+
+    def _rates(self) -> list[str]:
+        moved, duration_us = self.run.bytes_read + self.run.bytes_written, self.run.duration_us
+        bandwidth = f"{moved / duration_us / 1e6:,.3g} TB/s"
+        if not self.flops:
+            return [bandwidth]
+        return [
+            f"{self.flops / (moved or 1):,.3g} operations for each byte of GM",
+            f"{self.flops / duration_us / 1e6:,.3g} TFLOPS",
+            bandwidth,
+        ]
 
 
 def explain(run: Run) -> Explanation:
     """Take a run's time apart: busy pipes, stalls, the critical path, and bytes at each level."""
     if not run.finished:
         raise ValueError(f"{run.name} does not finish, so it has no time to explain.")
-    core, mhz = int(run.core_ends_us.argmax()), run.chip.clock_mhz
-    mine = np.flatnonzero(run.events["core"] == core)
-    events, roles = run.events[mine], run.roles[mine]
-    length = (events["end"] - events["start"]) / mhz
-    working = np.bincount(events["pipe"], length * (roles == Role.WORK), len(PIPES))
-    pipes = CUBE_PIPES if core in run.roster.cubes else VECTOR_PIPES
-    busy = {PIPES[pipe]: float(working[pipe] / (run.cores_us or 1)) for pipe in pipes}
-    stalls = _stalls(run, mine[(roles >= Role.WAIT) & (length > 0)])
-    return Explanation(run, core, busy, stalls, _path_parts(run), _bytes_moved(run), flops(run))
+    cycles = _path_cycles(run)
+    core = _limiting_core(run, cycles)
+    return Explanation(
+        run=run,
+        core=core,
+        busy=_busy_shares(run, core),
+        stalls=_stalls(run, core),
+        path_us=_path_us(run, cycles),
+        bytes_moved=_bytes_moved(run),
+        flops=flops(run),
+    )
 
 
 def critical_path(run: Run) -> Array:
@@ -104,64 +117,114 @@ def critical_path(run: Run) -> Array:
     return np.array(path[::-1], int)
 
 
-def _path_parts(run: Run) -> dict[str, float]:
+def _path_cycles(run: Run) -> dict[str, Array]:
+    """For each part of the critical path, the cycles that it takes on each core."""
     path = critical_path(run)
     is_poll = np.array([op.name == "poll" for op in run.ops], bool)[run.events["op"][path]]
-    takes_time = (run.roles[path] == Role.WORK) | is_poll
+    takes_time = (run.roles[path] == Role.WORK) | is_poll  # a wait's time is that of its cause
     path, is_poll = path[takes_time], is_poll[takes_time]
-    events, mhz = run.events[path], run.chip.clock_mhz
+    events = run.events[path]
     length = events["end"] - events["start"]
-    alone = np.array([op.busy for op in run.ops], float)[events["op"]]
-    # A copy that shared memory stretches is all down to that: a faster pipe would gain nothing.
-    is_held = (length > alone + 1e-3) & ~is_poll
-    gap = np.append(events["start"][1:], run.cores_us * mhz) - events["end"]
-    cycles = dict(
-        zip(PIPES, np.bincount(events["pipe"], alone * ~is_held, len(PIPES)), strict=True)
-    )
-    cycles |= {"shared memory": length[is_held].sum(), "polling": length[is_poll].sum()}
-    cycles["latency"] = np.minimum(gap, run.ready[path] - events["end"]).sum()
-    cycles[PIPES[S]] += run.cores_us * mhz - sum(cycles.values())  # the rest went on issuing
-    parts = {part: float(time / mhz) for part, time in cycles.items() if time > 1e-3}
-    return dict(Counter(parts | {"launch": run.launch_us}).most_common())
+    length_alone = np.array([op.busy for op in run.ops], float)[events["op"]]
+    # A copy that queues for shared memory counts wholly as that: a faster pipe would gain nothing.
+    is_queued = (length > length_alone + LEAST_CYCLES) & ~is_poll
+    next_start = np.append(events["start"][1:], run.cores_us * run.chip.clock_mhz)
+
+    by_event = {
+        name: np.where((events["pipe"] == pipe) & ~is_queued, length_alone, 0)
+        for pipe, name in enumerate(PIPES)
+    }
+    by_event["shared memory"] = np.where(is_queued, length, 0)
+    by_event["polling"] = np.where(is_poll, length, 0)
+    by_event["latency"] = np.minimum(next_start, run.ready[path]) - events["end"]
+    # The rest of the time, up to the next event, goes on issuing instructions.
+    by_event["S"] += next_start - events["start"] - sum(by_event.values())
+    return {
+        part: np.bincount(events["core"], cycles, run.roster.size)
+        for part, cycles in by_event.items()
+    }
 
 
-def _stalls(run: Run, waits: Array) -> list[Stall]:
+def _path_us(run: Run, cycles: dict[str, Array]) -> dict[str, float]:
+    mhz = run.chip.clock_mhz
+    totals = {part: float(by_core.sum()) for part, by_core in cycles.items()}
+    totals["S"] += run.cores_us * mhz - sum(totals.values())  # before the path's first event
+    parts = {part: total / mhz for part, total in totals.items() if total > LEAST_CYCLES}
+    parts["launch"] = run.launch_us
+    return dict(sorted(parts.items(), key=lambda item: -item[1]))
+
+
+def _limiting_core(run: Run, cycles: dict[str, Array]) -> int:
+    """The core to work on. The last to finish may only have been waiting for it."""
+    largest_part = max(cycles.values(), key=lambda by_core: float(by_core.sum()))
+    return int(largest_part.argmax() if largest_part.any() else run.core_ends_us.argmax())
+
+
+def _busy_shares(run: Run, core: int) -> dict[str, float]:
+    work = run.events[(run.events["core"] == core) & (run.roles == Role.WORK)]
+    cycles = np.bincount(work["pipe"], work["end"] - work["start"], len(PIPES))
+    shares = cycles / run.chip.clock_mhz / (run.cores_us or 1)
+    pipes = CUBE_PIPES if core in run.roster.cubes else VECTOR_PIPES
+    return {PIPES[pipe]: float(shares[pipe]) for pipe in pipes}
+
+
+def _stalls(run: Run, core: int) -> list[Stall]:
+    is_wait = np.isin(run.roles, (Role.WAIT, Role.BARRIER))
+    took_time = run.events["end"] > run.events["start"]
+    waits = np.flatnonzero((run.events["core"] == core) & is_wait & took_time)
     events = run.events[waits]
-    keys = np.stack([events["pipe"], events["site"]], axis=1)
-    _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    totals = np.bincount(which, events["end"] - events["start"]) / run.chip.clock_mhz
+    # The waits of one pipe at one line are one stall, and its first wait describes it.
+    pipe_and_site = np.stack([events["pipe"], events["site"]], axis=1)
+    _, first, group = np.unique(pipe_and_site, axis=0, return_index=True, return_inverse=True)
+    totals_us = np.bincount(group, events["end"] - events["start"]) / run.chip.clock_mhz
     stalls = []
-    for wait, times, total in zip(waits[first], np.bincount(which), totals, strict=True):
-        event, awaited = run.event(wait), "another device"
-        if event.cause is not None and event.op.name != "poll":
-            source = run.event(event.cause)
-            if source.op.role == Role.SET and source.cause is not None:
-                source = run.event(source.cause)  # the work that the flag stands for
-            whose = f" of {run.roster.name(source.core)}" * (source.core != event.core)
-            awaited = f"{source.pipe}{whose} at {source.site}"
-        if event.site != run.launch.site:  # not the wait for all pipes at the kernel's end
-            stalls.append(Stall(event.pipe, event.site, awaited, int(times), float(total)))
+    for number, times, total_us in zip(waits[first], np.bincount(group), totals_us, strict=True):
+        wait = run.event(number)
+        if wait.site != run.launch.site:  # not the wait for all pipes at the kernel's end
+            awaited = _awaited(run, wait)
+            stalls.append(Stall(wait.pipe, wait.site, awaited, int(times), float(total_us)))
     return sorted(stalls, key=lambda stall: -stall.total_us)
+
+
+def _awaited(run: Run, wait: Event) -> str:
+    """What a wait was for, in words."""
+    if wait.cause is None or wait.op.name == "poll":
+        return "another device"
+    source = run.event(wait.cause)
+    if source.op.role == Role.SET and source.cause is not None:
+        source = run.event(source.cause)  # the work that the flag stands for
+    if source.core == wait.core:
+        return f"{source.pipe} at {source.site}"
+    return f"{source.pipe} of {run.roster.name(source.core)} at {source.site}"
 
 
 def _bytes_moved(run: Run) -> dict[str, int]:
     moved = Counter({"HBM": run.hbm_bytes, "L2 hits": run.l2_bytes})
-    for op, times in zip(
-        run.ops, np.bincount(run.events["op"], minlength=len(run.ops)), strict=True
-    ):
-        if op.name == "load_data" or (op.transfer and op.reads + op.writes):
-            ends = (side[0].buffer.memory if side else "GM" for side in (op.reads, op.writes))
-            moved[" to ".join(ends)] += int(times) * op.size_bytes
-    return dict(+moved)
+    for op, times in _times_run(run, run.events["op"]):
+        is_copy_with_gm = op.transfer and (op.reads or op.writes)
+        if is_copy_with_gm or op.name == "load_data":
+            source = op.reads[0].buffer.memory if op.reads else "GM"
+            target = op.writes[0].buffer.memory if op.writes else "GM"
+            moved[f"{source} to {target}"] += times * op.size_bytes
+    return {route: size for route, size in moved.items() if size}
 
 
 def flops(run: Run) -> int:
     """Two for each multiply-add of the cube, and one for each element of vector arithmetic."""
-    done = np.bincount(run.events["op"][np.isin(run.events["pipe"], (M, V))])
-    return sum(int(done[number]) * _flops(run.ops[number]) for number in np.flatnonzero(done))
+    on_m_or_v = run.events["op"][np.isin(run.events["pipe"], (M, V))]
+    return sum(times * _flops(op) for op, times in _times_run(run, on_m_or_v))
+
+
+def _times_run(run: Run, op_numbers: Array) -> list[tuple[Op, int]]:
+    """Each operation that is among `op_numbers`, and how often."""
+    counts = np.bincount(op_numbers)
+    return [(run.ops[number], int(counts[number])) for number in np.flatnonzero(counts)]
 
 
 def _flops(op: Op) -> int:
-    size = dict.fromkeys(("m", "n", "k", "count", "mask", "repeats"), 0) | dict(op.params)
+    if op.name in MOVES:
+        return 0
+    size: Counter[str] = Counter(dict(op.params))  # a size that it lacks is 0
+    multiply_adds = size["m"] * size["n"] * size["k"]
     elements = size["count"] + size["mask"].bit_count() * size["repeats"]
-    return 0 if op.name in MOVES else 2 * size["m"] * size["n"] * size["k"] + elements
+    return 2 * multiply_adds + elements

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascendviz._support.blas import one_blas_thread
+from ascendviz._support.tracebacks import Report
 from ascendviz._support.types import Array
 from ascendviz._support.words import plural
 from ascendviz.model.checks.gm import GmCheck
@@ -242,7 +243,7 @@ class Run:
         return "\n\n".join([heading, *map(str, self.findings)])
 
 
-class KernelError(Exception):
+class KernelError(Report):
     """A launch had a finding of severity ``error``. `run` is the run, as far as it went."""
 
     def __init__(self, run: Run) -> None:

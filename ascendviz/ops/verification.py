@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascendviz._support.floats import is_float
+from ascendviz._support.tracebacks import Report
 from ascendviz._support.types import Array
 from ascendviz.compare.comparison import Comparison, compare, wrong_type
 from ascendviz.model.run import Run
@@ -31,7 +32,7 @@ class Expected(NamedTuple):
     least_size: float = 0  #: to say whether an error is large, take no value as smaller than this
 
 
-class VerificationError(AssertionError):
+class VerificationError(Report, AssertionError):
     """Outputs disagree with the reference, or `run` has findings.
 
     `comparisons` has an `av.Comparison` for each wrong output, by name. `not_judged` has the

@@ -18,6 +18,7 @@ from ascendviz.scripts.check import run_script
 from ascendviz.scripts.outcome import ALLOWABLE, Note, Outcome
 from ascendviz.scripts.reports import TerminalReport, html_report
 from ascendviz.workbook import lessons
+from ascendviz.workbook.lab_settings import lab_environment
 from ascendviz.workbook.overwriting import write_page
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -90,7 +91,7 @@ def _serve(directory: Path, options: list[str]) -> int:
         if not any(re.match(rf"--(\w+\.)?{name}(=|$)", option) for option in options):
             command.append(f"--{owner}.{name}={value}")
     with lessons.own_kernel(static=False, quiet=False):
-        server = subprocess.Popen(command, cwd=directory)
+        server = subprocess.Popen(command, cwd=directory, env=lab_environment())
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is JupyterLab's, which asks first
         signal.signal(signal.SIGTERM, lambda *_: server.terminate())
         return server.wait()

@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from types import FunctionType
 
 
 class Prose(str):
@@ -40,7 +40,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Prose:
     return Prose("\n".join(map(line, [header, ["---"] * len(header), *rows])))
 
 
-def source(*functions: Any) -> Prose:
-    """The real source of some functions, so that a lesson cannot drift from the library."""
+def source(*functions: FunctionType | type) -> Prose:
+    """A listing of some functions, read from their files so that it is always up to date."""
     listing = "\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
     return Prose(f"```python\n{listing}```")

@@ -50,13 +50,24 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def run_in_lab(page, lab):
-    """Opens a notebook in the real JupyterLab, and runs all of it."""
+def open_in_lab(page, lab):
+    """Opens a notebook in the real JupyterLab. Its kernel ends with the test."""
 
-    def run(name):
+    def open_notebook(name):
         page.goto(f"{lab['url']}lab/tree/{name}.ipynb?token={lab['token']}&reset")
         context = "window.jupyterapp?.shell.currentWidget?.sessionContext"
         page.wait_for_function(f"{context}?.session?.kernel?.status === 'idle'")
+
+    yield open_notebook
+    page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
+
+
+@pytest.fixture
+def run_in_lab(page, open_in_lab):
+    """Opens a notebook, runs all of it, and returns its cells."""
+
+    def run(name):
+        open_in_lab(name)
         page.evaluate("() => jupyterapp.commands.execute('notebook:run-all-cells')")
         cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")
         assert not [o for c in cells for o in c.get("outputs", []) if o["output_type"] == "error"]

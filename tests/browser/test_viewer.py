@@ -63,6 +63,12 @@ def zoom_hover_and_follow(page):
     viewer.get_by_text("Critical path", exact=True).click()
     assert canvas.screenshot() != plain
 
+    viewer.get_by_text("Zoom in", exact=True).click()
+    page.keyboard.press("0")
+    page.keyboard.press("0")  # twice is JupyterLab's way to restart the kernel
+    assert window(canvas) == (0, whole)
+    expect(page.locator(".jp-Dialog")).to_have_count(0)
+
 
 def test_in_jupyterlab(page, lab, run_in_lab):
     source = (
@@ -86,6 +92,40 @@ def test_in_the_exported_lesson(page, site):
 def show(page, what, tmp_path):
     av.views.viewer(what).save(tmp_path / "page.html")
     page.goto((tmp_path / "page.html").as_uri())
+
+
+def six_tiles():
+    op = av.ops.online_max_sum
+    case = op.example(m=128, k=64, n=6 * 256, return_logits=False, values=False)
+    return op.simulate(**case, chip=av.load_chip(cube_cores=1, vector_cores=2), values=False)[1]
+
+
+def test_hovering_over_a_set_that_was_followed_shows_the_set(page, tmp_path):
+    show(page, six_tiles(), tmp_path)
+    canvas, status = page.locator("canvas"), page.get_by_role("status")
+    width = canvas.bounding_box()["width"]
+    for x in range(int(width) // 2, int(width), 6):
+        canvas.click(position={"x": x, "y": LOAD_LANE - 19})
+        if "cross_core_wait_flag" in status.inner_text():
+            break
+    canvas.press("f")
+    expect(status).to_contain_text("cross_core_set_flag")
+    followed = status.inner_text()
+    time, (low, length) = float(re.search(r"from ([\d.]+) µs", followed)[1]), window(canvas)
+    x = 120 + (time - low) / length * (width - 128)
+    in_lane, lane = [], followed.partition(":")[0]
+    for y in range(30, int(canvas.bounding_box()["height"]), 9):
+        canvas.hover(position={"x": x, "y": y})
+        in_lane += [text for text in [status.inner_text()] if text.startswith(f"{lane}:")]
+    assert set(in_lane) == {followed}
+
+
+def test_the_critical_path_says_where_it_leaves_the_cores_shown(page, tmp_path):
+    run = six_tiles()
+    av.views.viewer(run, run.roster.cubes).save(tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    page.get_by_text("Critical path", exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text("also runs on vector core")
 
 
 def test_on_200_000_events(page, tmp_path):

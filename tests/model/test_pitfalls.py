@@ -5,14 +5,14 @@ import re
 
 import numpy as np
 import pytest
-from test_lessons import exercises, setup
+from lesson_cells import exercises, setup
 
 import ascendviz as av
 from ascendviz.workbook import check
 from ascendviz.workbook.exercises.clinic import CASES, examine
 
 LESSON = "12_bug_clinic"
-SOURCES = {p.values[1]: p.values[2:4] for p in exercises() if p.values[0] == LESSON}
+SOURCES = {one.name: (one.starter, one.solution) for one in exercises() if one.lesson == LESSON}
 
 # For each case: an n that shows the bug, the finding's kind, and words that it must contain.
 FOUND = {
@@ -36,7 +36,7 @@ LEGAL_BUT_WRONG = {"row_max": 100, "balance": 128, "gram_in_pieces": 2}
 def kernel(name, source):
     names, file = dict(setup(LESSON)), f"<{name} {hash(source)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
-    exec(compile(source.partition("\ncheck(")[0], file, "exec"), names)
+    exec(compile(source, file, "exec"), names)
     return names[name]
 
 

@@ -7,15 +7,14 @@ import importlib
 import pkgutil
 import traceback
 from dataclasses import dataclass
-from typing import Any
 
-from ascendviz.model.frames import is_library
+from ascendviz._support.tracebacks import is_users
 from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """How an answer did."""
+    """Whether an answer passed, and what to tell the learner."""
 
     passed: bool
     message: str
@@ -24,7 +23,7 @@ class Verdict:
         return f"{'Passed' if self.passed else 'Not yet'}: {self.message}"
 
 
-def check(exercise: str, answer: Any) -> Verdict:
+def check(exercise: str, answer: object) -> Verdict:
     """Try `answer` on the exercise of that name."""
     for module in pkgutil.iter_modules(__path__):  # each lesson's module registers its own
         importlib.import_module(f"{__name__}.{module.name}")
@@ -35,8 +34,15 @@ def check(exercise: str, answer: Any) -> Verdict:
     except Wrong as wrong:
         return Verdict(False, str(wrong))
     except Exception as error:
-        if type(error) is NotImplementedError:
-            return Verdict(False, "put your answer in place of NotImplementedError.")
-        own = [(f, line) for f, line in traceback.walk_tb(error.__traceback__) if not is_library(f)]
-        where = f" on line {own[-1][1]} of {own[-1][0].f_code.co_name}" if own else ""
-        return Verdict(False, f"{type(error).__name__}{where}: {error}")
+        return Verdict(False, _describe(error))
+
+
+def _describe(error: Exception) -> str:
+    """An error in an answer, with the learner's own line."""
+    if type(error) is NotImplementedError:  # and not `NotModelled`, which is a subclass
+        return "put your answer in place of NotImplementedError."
+    where = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if is_users(frame):
+            where = f" on line {line} of {frame.f_code.co_name}"
+    return f"{type(error).__name__}{where}: {error}"

@@ -10,14 +10,15 @@ from ascendviz.chip import load_chip
 from ascendviz.ops import batch_padding as op
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal
 
-CHUNK = 49_152
+CHUNK = 49_152  # elements: two chunks fill UB
 LEAST_OVERLAP = 0.5  # of the time in which loads are in flight
 
 
 @exercise
 def count_padding_tasks(answer: Callable[[int, int, int, int], int]) -> str:
     for buffer, tile_width in (256, 32), (64, 16), (64, 48):
-        plan = op.plan((40, 600), "Zz", (4, tile_width), load_chip(ub_bytes=4 * buffer))
+        chip = load_chip(ub_bytes=2 * 2 * buffer)  # two buffers, of 2-byte elements
+        plan = op.plan((40, 600), "Zz", (4, tile_width), chip)
         for rows, width in product((12, 1, 37, 0), [*range(1, 600, 7), buffer, 0]):
             want = len(plan.copies(0, plan.target(rows, width)))
             case = f"with {rows} rows of {width}, a buffer of {buffer} and tiles {tile_width} wide"

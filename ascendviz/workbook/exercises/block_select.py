@@ -9,7 +9,7 @@ from ascendviz._support.types import Array
 from ascendviz.ops import block_select as op
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_equal
 
-MOST_COUNTS = 24
+MOST_COUNTS = 24  # three for every two bits of a 16-bit key
 
 
 @exercise
@@ -22,12 +22,13 @@ def radix_threshold(answer: Callable[[Callable[[int], int], int], int]) -> str:
             raise Wrong(f"you ask for more than {MOST_COUNTS} counts. Three settle two bits.")
         return int((keys >= key).sum())
 
-    for (low, high), k in product(
-        [(0, 2**16), (40_000, 40_004), (0, 1), (65_535, 2**16)], (1, 37, 100)
-    ):
+    # Few ties, many ties, and all keys equal at each end of the range.
+    ranges = [(0, 2**16), (40_000, 40_004), (0, 1), (65_535, 2**16)]
+    for (low, high), k in product(ranges, (1, 37, 100)):
         keys = random.integers(low, high, 100)
         asked.clear()
-        if (got := answer(at_least, k)) != (want := np.sort(keys)[-k]):
+        got, want = answer(at_least, k), np.sort(keys)[-k]
+        if got != want:
             raise Wrong(f"of 100 keys from {low} to {high - 1}, number {k} is {want}, not {got}.")
     return f"right with and without ties, in at most {MOST_COUNTS} counts."
 
@@ -38,7 +39,8 @@ def share_the_ties(answer: Callable[[list[int], int], list[int]]) -> str:
         owners = np.repeat(np.arange(len(ties)), ties)
         for places in range(1, sum(ties) + 1):
             want = np.bincount(owners[:places], minlength=len(ties)).tolist()
-            if not np.array_equal(got := answer(list(ties), places), want):
+            got = answer(list(ties), places)
+            if not np.array_equal(got, want):
                 raise Wrong(f"with ties {ties} and {places} places, it is {want}, not {got}.")
     return "the same choice as a stable sort, on 1 to 48 cores."
 

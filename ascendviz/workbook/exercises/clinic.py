@@ -15,10 +15,11 @@ from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 from ascendviz.workbook.exercises.pipelines import overlap
 
 TILE = 2048
+LEAST_OVERLAP = 0.15  # any real overlap: pipes that take turns have none
 
 
 class Case(NamedTuple):
-    """How to try ``kernel(x, z, n)``."""
+    """How to launch and judge ``kernel(x, z, n)``."""
 
     sizes: tuple[int, ...]  #: the values of n, the harmless ones first
     x: Callable[[int], Array]
@@ -43,10 +44,12 @@ def _tiles(n: int) -> Array:
 
 
 def _gains_then_losses(n: int) -> Array:
+    """With 128 entries, the gains alone are too large for float16, and the total is not."""
     return np.where(np.arange(n) < 0.625 * n, 192, -192).astype(np.float16) * _halves(n)
 
 
 def _gram(x: Array, n: int) -> Array:
+    """``x @ x.T``, of one matrix or of each in a stack."""
     product: Array = x.astype(np.float32) @ x.astype(np.float32).swapaxes(-1, -2)
     return product
 
@@ -56,28 +59,45 @@ def _sum(x: Array, n: int) -> Array:
 
 
 CASES = {
-    "crop": Case((64, 20, 11, 128), lambda n: _halves(2, 128), lambda x, n: x[:, :n], lambda n: 2),
-    "drop_first": Case((8, 1, 5), lambda n: _whole(64 + n), lambda x, n: x[n:]),
-    "add_one": Case((32, 128, 8), _whole, lambda x, n: x + 1),
-    "add_rows": Case((4096, 65_536, 49_152), lambda n: _whole(2, n), lambda x, n: x[0] + x[1]),
-    "row_sum": Case((128, 100, 3), _whole, _sum),
-    "row_max": Case((128, 100, 3), lambda n: -_whole(n), lambda x, n: x.max(keepdims=True)),
-    "balance": Case((16, 128), _gains_then_losses, _sum),
-    "relay": Case((4, 1, 11), _tiles, lambda x, n: x, together=("MTE2", "MTE3")),
-    "sum_tiles": Case((2, 3, 1, 12), _tiles, lambda x, n: x.sum(0), together=("MTE2", "V")),
-    "negate": Case((3, 1), _tiles, lambda x, n: -x),
-    "square": Case((1, 3, 12), _tiles, lambda x, n: x * x, together=("MTE2", "MTE3")),
-    "normalise": Case((128, 64), _whole, lambda x, n: x / x.max(), auto_sync=False),
+    "crop": Case(
+        sizes=(64, 20, 11, 128),
+        x=lambda n: _halves(2, 128),
+        z=lambda x, n: x[:, :n],
+        cores=lambda n: 2,
+    ),
+    "drop_first": Case(sizes=(8, 1, 5), x=lambda n: _whole(64 + n), z=lambda x, n: x[n:]),
+    "add_one": Case(sizes=(32, 128, 8), x=_whole, z=lambda x, n: x + 1),
+    "add_rows": Case(
+        sizes=(4096, 65_536, 49_152), x=lambda n: _whole(2, n), z=lambda x, n: x[0] + x[1]
+    ),
+    "row_sum": Case(sizes=(128, 100, 3), x=_whole, z=_sum),
+    "row_max": Case(
+        sizes=(128, 100, 3), x=lambda n: -_whole(n), z=lambda x, n: x.max(keepdims=True)
+    ),
+    "balance": Case(sizes=(16, 128), x=_gains_then_losses, z=_sum),
+    "relay": Case(sizes=(4, 1, 11), x=_tiles, z=lambda x, n: x, together=("MTE2", "MTE3")),
+    "sum_tiles": Case(
+        sizes=(2, 3, 1, 12), x=_tiles, z=lambda x, n: x.sum(0), together=("MTE2", "V")
+    ),
+    "negate": Case(sizes=(3, 1), x=_tiles, z=lambda x, n: -x),
+    "square": Case(sizes=(1, 3, 12), x=_tiles, z=lambda x, n: x * x, together=("MTE2", "MTE3")),
+    "normalise": Case(sizes=(128, 64), x=_whole, z=lambda x, n: x / x.max(), auto_sync=False),
     "smooth": Case(
-        (64, 0, 8),
-        lambda n: _whole(64),
-        lambda x, n: (1 + x * (np.arange(64) < n)) / 2,
+        sizes=(64, 0, 8),
+        x=lambda n: _whole(64),
+        z=lambda x, n: (1 + np.where(np.arange(64) < n, x, 0)) / 2,
         auto_sync=False,
     ),
-    "tally": Case((1, 8, 20), partial(_whole, dtype=np.int32), lambda x, n: x + 1, lambda n: n),
-    "gram": Case((1, 4, 3, 12), lambda n: _halves(64, 16 * n), _gram, together=("MTE2", "M")),
-    "gram_in_pieces": Case((1, 2, 4), lambda n: _halves(64, 64), _gram),
-    "stream": Case((2, 6, 1, 20), lambda n: _halves(n, 16, 16), _gram, workspace=(2, 16, 16)),
+    "tally": Case(
+        sizes=(1, 8, 20), x=partial(_whole, dtype=np.int32), z=lambda x, n: x + 1, cores=lambda n: n
+    ),
+    "gram": Case(
+        sizes=(1, 4, 3, 12), x=lambda n: _halves(64, 16 * n), z=_gram, together=("MTE2", "M")
+    ),
+    "gram_in_pieces": Case(sizes=(1, 2, 4), x=lambda n: _halves(64, 64), z=_gram),
+    "stream": Case(
+        sizes=(2, 6, 1, 20), x=lambda n: _halves(n, 16, 16), z=_gram, workspace=(2, 16, 16)
+    ),
 }
 
 
@@ -88,15 +108,23 @@ def examine(name: str, kernel: Kernel, n: int, chip: str = "910B1") -> Run:
     case = CASES[name]
     x = case.x(n)
     outputs = [np.empty_like(case.z(x, n), order="C")]
-    outputs += [np.empty(case.workspace, np.float32)] if case.workspace else []
+    if case.workspace:
+        outputs.append(np.empty(case.workspace, np.float32))
     return launch(
-        kernel, case.cores(n), x, *outputs, n,
-        chip=chip, outputs=outputs, auto_sync=case.auto_sync, strict=False,
-    )  # fmt: skip
+        kernel,
+        case.cores(n),
+        x,
+        *outputs,
+        n,
+        chip=chip,
+        outputs=outputs,
+        auto_sync=case.auto_sync,
+        strict=False,
+    )
 
 
 def _symptom(case: Case, run: Run, n: int) -> str | None:
-    """What is amiss, in words that leave the diagnosis to the learner."""
+    """What is wrong, in words that leave the cause for the learner to find."""
     kinds, x = {finding.kind for finding in run.findings}, case.x(n)
     if "hang" in kinds:
         return "it can hang." if run.finished else "it never finishes."
@@ -111,7 +139,7 @@ def _symptom(case: Case, run: Run, n: int) -> str | None:
             return f"z is right this time. With other timing, {comparison.symptom}"
     if kinds:
         return "z is right, but the checker has a finding."
-    if case.together and n == case.sizes[-1] and overlap(run, *case.together) < 0.15:
+    if case.together and n == case.sizes[-1] and overlap(run, *case.together) < LEAST_OVERLAP:
         return "z is right, but it is slower than it should be."
     return None
 

@@ -27,8 +27,9 @@ def linear_layer(answer: Kernel) -> str:
         expect_equal(
             case, "c", c, want, "Nz of w already has the bytes of Zn of its transpose.", run
         )
-        done = [run.ops[number] for number in run.events["op"]]
-        if (moves := sum(t.buffer.memory == "L0B" for op in done for t in op.writes)) > 1:
+        writes = [write for number in run.events["op"] for write in run.ops[number].writes]
+        moves = sum(write.buffer.memory == "L0B" for write in writes)
+        if moves > 1:
             raise Wrong(f"{case}, c is right, but filling L0B takes {moves} calls. One will do.")
     return "right on four shapes, with one move into L0B."
 

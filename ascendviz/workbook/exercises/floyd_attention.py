@@ -8,7 +8,14 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.ops import floyd_attention as op
-from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_equal, expect_verified
+from ascendviz.workbook.exercises.grading import (
+    Wrong,
+    exercise,
+    expect_answer,
+    expect_equal,
+    expect_verified,
+    own_step,
+)
 
 
 @exercise
@@ -29,19 +36,20 @@ def former_and_tail(answer: Callable[[int, int, int], tuple[int, int]]) -> str:
     for cores, size in product((4, 5, 48), (*range(128, 1000, 7), 1, 16, 17)):
         cut = op.empty_plan(size, 0, "float16", cores).attention
         for core in range(cut.formers + cut.tails):
-            if (got := tuple(answer(size, cores, core))) != (want := tuple(cut.piece(core))):
-                raise Wrong(
-                    f"of {size} elements on {cores} cores, core {core} has (start, count) = "
-                    f"{want}; you say {got}."
-                )
+            case = f"of {size} elements on {cores} cores"
+            got, want = answer(size, cores, core), tuple(cut.piece(core))
+            expect_answer(case, got)
+            if tuple(got) != want:
+                raise Wrong(f"{case}, core {core} has (start, count) = {want}; you say {got}.")
     return "right for every core, with and without a short last block."
 
 
 @exercise
 def carry_the_output(answer: type[op.VectorSide]) -> str:
+    worker = own_step(answer, op.VectorSide, "carry_over")
     for depth, masked in (32, False), (128, 0.3):
         case = op.example("tiny", pivots=384, depth=depth, masked=masked)
         plan = replace(op.plan(op.sizes_of("tiny", pivots=384, depth=depth)), chunk=128)
         name = f"with three chunks and D = {depth}"
-        expect_verified(name, op.verify, **case, plan=plan, worker=answer)
+        expect_verified(name, op.verify, **case, plan=plan, worker=worker)
     return "within the bound on rounding over three chunks, for D = 32 and D = 128."

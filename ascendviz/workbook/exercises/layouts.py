@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from ascendviz import layouts
+from ascendviz._support.types import Array
 from ascendviz.asc.kernel import Kernel, launch
-from ascendviz.layouts import Array
 from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal
 
-CASES = [
+CASES = [  # (shape, tile)
     ((4, 4), (2, 2)),
     ((4, 6), (2, 2)),
     ((6, 8), (3, 2)),
@@ -24,7 +24,8 @@ def offset_in_zn(answer: Callable[..., int]) -> str:
     for shape, tile in CASES:
         layout = layouts.named("Zn", shape, tile)
         for r, c in product(*map(range, shape)):
-            if (got := answer(r, c, shape, tile)) != (want := layout.offset(r, c)):
+            got, want = answer(r, c, shape, tile), layout.offset(r, c)
+            if got != want:
                 raise Wrong(
                     f"with shape {shape} and tile {tile}, element ({r}, {c}) is at {want}; you say "
                     f'{got}. Look at av.views.layout_map(layouts.named("Zn", {shape}, {tile}), '

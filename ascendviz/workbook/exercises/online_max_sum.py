@@ -1,23 +1,35 @@
 """The exercises of 09_online_max_sum."""
 
-import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from ascendviz._support.types import Array
 from ascendviz.chip import load_chip
 from ascendviz.compare import compare
 from ascendviz.ops import online_max_sum as op
-from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_verified
+from ascendviz.workbook.exercises.grading import (
+    Wrong,
+    exercise,
+    expect_answer,
+    expect_verified,
+    first_wrong_place,
+    own_step,
+)
 
 
-def _expect_close(case: str, name: str, got: Any, want: Array) -> None:
+def _expect_close(case: str, name: str, got: npt.ArrayLike, want: Array) -> None:
+    expect_answer(case, got)
     got, want = np.asarray(got, float), want.astype(float)
-    if not (comparison := compare(got, want, name=name, atol=1e-5 * (1 + abs(want)))):
-        short = re.sub(r"(\.\d{4})\d+", r"\1", comparison.symptom)  # the rest varies by machine
-        raise Wrong(f"{case}, {short}")
+    comparison = compare(got, want, name=name, atol=1e-5 * (1 + abs(want)))
+    if got.shape != want.shape:
+        raise Wrong(f"{case}, {comparison.symptom}")
+    if not comparison:
+        first = comparison.telling[0]
+        # Six digits, because the later ones vary from machine to machine.
+        values = f"is {got.flat[first]:.6g} and should be {want.flat[first]:.6g}"
+        raise Wrong(f"{case}, {first_wrong_place(comparison)} {values}.")
 
 
 @exercise
@@ -27,8 +39,10 @@ def fold_a_tile(answer: Callable[[Array, Array, Array], tuple[Array, Array]]) ->
         z = scale * np.random.default_rng(0).standard_normal((6, 13))
         top, total = np.full(6, -np.inf), np.zeros(6)
         for end in (4, 8, 12, 16):
-            top, total = answer(top, total, z[:, end - 4 : end].copy())
             seen, case = z[:, :end], f"after tile {end // 4} of logits near ±{scale}"
+            folded = answer(top, total, z[:, end - 4 : end].copy())
+            expect_answer(case, folded)
+            top, total = folded
             _expect_close(case, "top", top, seen.max(axis=1))
             _expect_close(case, "total", total, np.exp(seen.T - seen.max(axis=1)).sum(axis=0))
     return "right after every tile, even with logits in the thousands."
@@ -46,8 +60,9 @@ def unpack_the_mask(answer: Callable[[Array, int], Array]) -> str:
 
 @exercise
 def rescale_on_the_chip(answer: type[op.MaxSum]) -> str:
-    chip = load_chip(cube_cores=1, vector_cores=2)
+    worker = own_step(answer, op.MaxSum, "rescale")
+    chip = load_chip(cube_cores=1, vector_cores=2)  # one block gets every tile of a row
     for m in (131, 1):
-        case = op.example(m=m, k=16, n=900) | {"worker": answer, "chip": chip, "auto_sync": False}
+        case = op.example(m=m, k=16, n=900) | {"worker": worker, "chip": chip, "auto_sync": False}
         expect_verified(f"with {m} tokens and four tiles to a row", op.verify, **case)
     return "within the tolerance, and no findings."

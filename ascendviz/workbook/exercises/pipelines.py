@@ -8,20 +8,21 @@ from ascendviz.model.run import Run
 from ascendviz.workbook.exercises.grading import Wrong, exercise, noise, try_kernel
 
 TILE = 4096
+LEAST_OVERLAP = 0.5
 
 
 def overlap(run: Run, first: str, second: str) -> float:
-    """What share of the less busy pipe's work goes on while the other is at work too."""
+    """The time in which both pipes work, as a share of the less busy pipe's working time."""
     shorter = min(run.active_us(first), run.active_us(second))
     return run.overlap_us(first, second) / shorter if shorter else 0.0
 
 
 def _expect_overlap(run: Run, first: str, second: str, hint: str) -> str:
     share = overlap(run, first, second)
-    if share < 0.5:
+    if share < LEAST_OVERLAP:
         raise Wrong(
             f"z is right and safe, but {first} and {second} overlap for {share:.0%} of the time "
-            f"that they could. Reach 50%. {hint}"
+            f"that they could. Reach {LEAST_OVERLAP:.0%}. {hint}"
         )
     return f"right, with no findings, and {first} overlaps {second}."
 
@@ -30,6 +31,7 @@ def _expect_overlap(run: Run, first: str, second: str, hint: str) -> str:
 def flags_for_barriers(answer: Kernel) -> str:
     for tiles in (1, 2, 3, 0, 12):
         x = noise(max(tiles, 1) * TILE)
+        # With no tiles, z must keep the NaN that the launch fills it with.
         want = np.where(np.arange(len(x)) < tiles * TILE, x * x, np.float32("nan"))
         run = try_kernel(f"with {plural(tiles, 'tile')}", answer, 1, [x], want, tiles, TILE)
     return _expect_overlap(run, "MTE2", "MTE3", "Must a load wait for the store before it?")

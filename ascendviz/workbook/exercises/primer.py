@@ -8,7 +8,7 @@ import numpy as np
 from ascendviz._support.words import plural
 from ascendviz.asc.kernel import Kernel
 from ascendviz.tiling import ceil_div, round_up, shares
-from ascendviz.workbook.exercises.grading import Wrong, exercise, noise, try_kernel
+from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_answer, noise, try_kernel
 
 
 @exercise
@@ -26,7 +26,7 @@ def port_from_triton(answer: Kernel) -> str:
         x, bias = noise(rows, width), noise(width, seed=1)
         case = f"with x of shape {x.shape}"
         run = try_kernel(case, answer, rows, [x, bias], x * scale + bias, scale, width)
-        if len(run.accesses) > rows * width // 2:
+        if len(run.accesses) > rows * width // 2:  # it goes element by element
             raise Wrong(
                 f"{case}, z is right, but takes {len(run.accesses):,} trips to GM. Copy whole rows."
             )
@@ -36,12 +36,15 @@ def port_from_triton(answer: Kernel) -> str:
 @exercise
 def even_shares(answer: Callable[[int, int, int, int], tuple[int, int]]) -> str:
     for length, cores, unit in product((80, 75, 8, 3, 0, 1000, 100_003), (4, 1, 7, 48), (8, 16)):
+        case = f"with {length:,} elements on {plural(cores, 'core')} in units of {unit}"
         for core, want in enumerate(shares(length, cores, unit)):
-            start, size = answer(core, length, cores, unit)
-            if size != want.size or (size and start != want.start):
+            got = answer(core, length, cores, unit)
+            expect_answer(case, got)
+            start, size = got
+            if size != want.size or (size and start != want.start):  # an empty share has no start
                 raise Wrong(
-                    f"with {length:,} elements on {plural(cores, 'core')} in units of {unit}, core "
-                    f"{core} takes {want.size:,} from {want.start:,}; you say {size} from {start}."
+                    f"{case}, core {core} takes {want.size:,} from {want.start:,}; "
+                    f"you say {size} from {start}."
                 )
     return "every element has one owner, and no core has two units more than another."
 

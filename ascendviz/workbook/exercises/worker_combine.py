@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
 
 from ascendviz._support.types import Array
 from ascendviz.chip import load_chip
 from ascendviz.ops import worker_combine as op
-from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_clean, expect_equal
+from ascendviz.workbook.exercises.grading import (
+    Wrong,
+    exercise,
+    expect_clean,
+    expect_equal,
+    own_step,
+)
 
-OVERLAP_SHAPE = {"batch": 2, "experts": 8, "hidden": 20_480, "need_schedule": True}
 LEAST_OVERLAP = 0.6  # of the time in which loads are in flight
 
 
@@ -39,11 +43,15 @@ def busy_cores(answer: Callable[[int, int], int]) -> str:
 
 @exercise
 def overlap_the_loads(answer: type[op.Combine]) -> str:
-    shapes: list[dict[str, Any]] = [{"hidden": 26_001}, {"experts": 0, "hidden": 70}, OVERLAP_SHAPE]
-    for shape in shapes:
-        case = op.example("awkward", **shape)
+    worker = own_step(answer, op.Combine, "add_row")
+    cases = [
+        op.example("awkward", hidden=26_001),
+        op.example("awkward", experts=0, hidden=70),
+        op.example("awkward", batch=2, experts=8, hidden=20_480, need_schedule=True),  # is timed
+    ]
+    for case in cases:
         name = f"with tokens of shape {case['tokens'].shape}"
-        got, run = op.simulate(**case, worker=answer, auto_sync=False, strict=False)
+        got, run = op.simulate(**case, worker=worker, auto_sync=False, strict=False)
         expect_clean(name, run)
         expect_equal(name, "y", got.y, op.reference(**case).y, run=run)
     share = run.overlap_us("MTE2", "V") / run.active_us("MTE2")

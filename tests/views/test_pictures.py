@@ -1,7 +1,6 @@
 """What the pictures claim, read back from their pixels and labels."""
 
 import io
-import re
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from PIL import Image
 import ascendviz as av
 from ascendviz import asc
 from ascendviz.ops import worker_combine as op
-from ascendviz.views.picture import ALARM, CORE_COLOURS, PIPE_COLOURS, Picture, png
+from ascendviz.views.picture import ALARM, CORE_COLOURS, PIPE_COLOURS, png
 
 
 def colour_at(picture, x, y):
@@ -98,25 +97,13 @@ def test_bad_requests_are_named(draw, message):
         draw(doubling())
 
 
-def test_a_live_control_draws_only_what_is_asked_for(monkeypatch):
-    monkeypatch.delenv("ASCENDVIZ_STATIC", raising=False)
-    drawn = []
-    control = av.views.explore(lambda n: drawn.append(n) or Picture(f"{n}"), [1, 2, 3], start=2)
-    (slider, _), image = control.widget.children[0].children, control.widget.children[1]
-    before, slider.index = image.value, 2
-    assert (drawn, image.value != before) == ([2, 3], True)
+def test_a_lone_write_is_a_tail_of_the_tile_that_is_given():
+    run = doubling(5, 1)
+    assert not any(text.startswith("tail") for text in texts(av.views.core_map(run, "z")))
+    picture = av.views.core_map(run, "z", tile=8)
+    assert "tail: 5 elements, where a full write has 8" in texts(picture)
 
 
-def test_a_static_control_holds_every_frame_and_keeps_text_as_text(monkeypatch):
-    monkeypatch.setenv("ASCENDVIZ_STATIC", "1")
-    names = ['"><script>', "$x$"]
-    page = av.views.explore(Picture, names, "<b>").html
-    assert len(set(re.findall('base64,([^"]+)', page))) == 2
-    assert "<script>" not in page
-    assert "<b>" not in page
-
-
-def test_the_knock_out_control_has_a_stop_for_each_hand_over(monkeypatch):
-    monkeypatch.setenv("ASCENDVIZ_STATIC", "1")
-    page = av.views.knock_out(doubling(512, 1)).html
-    assert len(re.findall(r'alt="Without [^"]*: race', page)) == 4
+def test_a_run_that_hangs_has_no_time_in_a_shared_title():
+    stuck = run_body(lambda x, z, ub: asc.wait_flag(asc.HardEvent.MTE2_V, 0))
+    assert av.views.timeline({"a": doubling(), "b": stuck}).title.endswith("µs; b: does not finish")

@@ -1,4 +1,4 @@
-"""Controls move pictures, in a real JupyterLab and in the exported pages."""
+"""The exported pages work with no network, and their controls move pictures."""
 
 import tempfile
 
@@ -9,20 +9,6 @@ from ascendviz.resources import folder
 from ascendviz.workbook import lessons
 
 pytestmark = pytest.mark.browser
-
-
-def test_a_control_of_lesson_04_works_in_jupyterlab(page, run_in_lab):
-    cells = run_in_lab("04_worker_combine")
-    index = next(n for n, cell in enumerate(cells) if "def ub_at" in cell["source"])
-    page.evaluate(f"jupyterapp.shell.currentWidget.content.scrollToItem({index}, 'start')")
-    control = page.locator(".jp-Cell", has_text="def ub_at")
-    image = control.locator("img")
-    before = image.screenshot()
-    source = image.get_attribute("src")
-    control.locator(".noUi-handle").press("ArrowRight")
-    expect(control.locator(".widget-label").last).to_have_text("3584", timeout=30_000)
-    expect(image).not_to_have_attribute("src", source)
-    assert image.screenshot() != before
 
 
 PAGES = [f"lessons/{name}" for name in lessons.shipped()]

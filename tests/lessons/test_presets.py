@@ -1,6 +1,7 @@
 """Each lesson under papermill with other parameters. The site's build runs their defaults."""
 
 import pytest
+from nbformat.v4 import new_code_cell
 
 from ascendviz.ops.batch_padding import LAYOUTS
 from ascendviz.workbook import lessons
@@ -26,9 +27,38 @@ SETS = {
 
 
 @pytest.mark.parametrize(
-    ("lesson", "values"), [(name, values) for name in lessons.shipped() for values in SETS[name]]
+    ("lesson", "values"),
+    [(name, values) for name in lessons.shipped() for values in SETS[name][1:]],
 )
 def test_a_lesson_passes(lesson, values, tmp_path):
     path = lessons.find(lesson)
     assert set(values) <= set(lessons.parameters(path))
     lessons.execute(path, tmp_path / path.name, values, static=False)
+
+
+def shown_by(cell):
+    """Its text and its pictures, without the ids of its widgets."""
+    printed = "".join(output.get("text", "") for output in cell.outputs)
+    return printed, [
+        {kind: value for kind, value in output.data.items() if "widget" not in kind}
+        for output in cell.outputs
+        if "data" in output
+    ]
+
+
+@pytest.mark.parametrize("lesson", lessons.shipped())
+def test_a_lesson_passes_and_each_cell_shows_the_same_when_run_again(lesson, tmp_path):
+    path, values = lessons.find(lesson), SETS[lesson][0]
+    assert set(values) <= set(lessons.parameters(path))
+    notebook = lessons.read(path)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    # Backwards, so that no earlier cell has mended what a later one left.
+    notebook.cells += [
+        new_code_cell(cell.source, id=f"again-{cell.id}") for cell in reversed(cells)
+    ]
+    lessons.write(notebook, tmp_path / "twice.ipynb")
+    lessons.execute(tmp_path / "twice.ipynb", tmp_path / "done.ipynb", values, static=False)
+
+    done = {cell.id: cell for cell in lessons.read(tmp_path / "done.ipynb").cells}
+    for cell in cells:
+        assert shown_by(done[f"again-{cell.id}"]) == shown_by(done[cell.id]), cell.source

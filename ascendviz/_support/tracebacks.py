@@ -1,0 +1,47 @@
+"""Keeping the library's own frames out of the errors that a learner sees."""
+
+import functools
+import os
+import sysconfig
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+_INSTALLED = tuple(os.path.join(sysconfig.get_path(kind), "") for kind in ("stdlib", "purelib"))
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether a frame runs the user's own code, and not ours, NumPy's or Python's."""
+    return not frame.f_code.co_filename.startswith((_PACKAGE, *_INSTALLED))
+
+
+class Report(Exception):
+    """An error whose message says everything. A notebook shows it with no traceback."""
+
+    def _render_traceback_(self) -> list[str]:  # IPython's hook
+        return [f"{type(self).__name__}: {self}"]
+
+
+def hides_own_frames(function: Callable[P, R]) -> Callable[P, R]:
+    """If `function` calls the user's code and that raises, start the traceback at that code."""
+
+    @functools.wraps(function)
+    def hiding(*args: P.args, **kwargs: P.kwargs) -> R:
+        __tracebackhide__ = True  # IPython and pytest skip such a frame
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            # An error of our own has no frame of the user's, and keeps its whole traceback.
+            error.__traceback__ = _from_users_frame(error.__traceback__) or error.__traceback__
+            raise
+
+    return hiding
+
+
+def _from_users_frame(entry: TracebackType | None) -> TracebackType | None:
+    while entry and not is_users(entry.tb_frame):
+        entry = entry.tb_next
+    return entry

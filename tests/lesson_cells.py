@@ -1,0 +1,55 @@
+"""The lessons' cells, for the tests that read them."""
+
+import ast
+import linecache
+import re
+from functools import cache
+from typing import NamedTuple
+
+from ascendviz.workbook import lessons
+
+NOTEBOOKS = {name: lessons.read(path) for name, path in lessons.shipped().items()}
+
+
+def tagged(lesson, *tags):
+    cells = NOTEBOOKS[lesson].cells
+    return [cell for cell in cells if set(tags) & set(cell.metadata.get("tags", []))]
+
+
+class Exercise(NamedTuple):
+    lesson: str
+    name: str
+    answer: str  # the name of the learner's function, kernel or class
+    starter: str
+    solution: str
+
+
+def exercises():
+    for lesson, notebook in NOTEBOOKS.items():
+        for cell in tagged(lesson, "exercise"):
+            name, answer = ast.parse(cell.source).body[-1].value.args
+            following = notebook.cells[notebook.cells.index(cell) :]
+            text = next(other.source for other in following if other.cell_type == "markdown")
+            folded = text.rpartition("</details>")[0]
+            solution = re.findall(r"```python\n(.*?)```", folded, re.S)[-1]
+            yield Exercise(lesson, name.value, answer.id, definitions(cell.source), solution)
+
+
+def definitions(source):
+    """A cell without the calls at its end, which check the answer and show it."""
+    last = [node for node in ast.parse(source).body if not isinstance(node, ast.Expr)][-1]
+    return "".join(source.splitlines(keepends=True)[: last.end_lineno])
+
+
+def execute(source, file, names):
+    """As in a notebook, the source can be read back: findings and the lint need it."""
+    linecache.cache[file] = (len(source), None, source.splitlines(True), file)
+    exec(compile(source, file, "exec"), names)
+
+
+@cache
+def setup(lesson):
+    names = {}
+    for cell in tagged(lesson, "parameters", "setup"):
+        execute(cell.source, f"<setup {lesson} {cell.id}>", names)
+    return names
