@@ -10,7 +10,6 @@ nb_number_source_lines = True  # findings cite lines
 nb_render_markdown_format = "myst"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 default_role = "literal"
 html_theme = "furo"
 html_static_path = ["_static"]
