@@ -222,4 +222,6 @@ def whole_files(imports):
         (source("pass", imports) + ENCLOSED, "enclosing", "size is not defined"),
         ("from __future__ import annotations" + source("pass", imports), "text", "issubclass"),
         (source("pass", imports) + BFLOAT16[imports], "type of z", "bfloat16"),
+        (source("half(asc.int32)", imports), "k is int32, which only", "DataType"),
+        (source("pass", imports) + "LAUNCH[1]['n'] = None", "n is None", "NoneType"),
     ]

@@ -4,8 +4,9 @@ import importlib
 import os
 import runpy
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+import threading
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -29,10 +30,14 @@ def run_script(
     """
     if for_page:  # first, since the script's folder may shadow a module that the views import
         importlib.import_module("ascendviz.views.viewer")
+        sys.stdout = _CopyingStream(sys.stdout, outcome)
+        sys.stderr = _CopyingStream(sys.stderr, outcome)
     sys.argv = [str(script), *arguments]
     sys.path.insert(0, str(script.resolve().parent))
     session = Session(outcome, chip, with_timelines=for_page)
-    with session.active(), _output_copied(outcome) if for_page else nullcontext():
+    threading.excepthook = partial(_report_from_thread, session)
+    _make_every_exit_an_exception()
+    with session.active():
         try:
             runpy.run_path(os.path.abspath(script), run_name="__main__")
         except SystemExit as stop:
@@ -42,16 +47,21 @@ def run_script(
             raise
         except BaseException as error:
             session.report(error)
+    sys.stdout.flush()  # the script may have put a stream of its own there
     if outcome.launches:
         outcome.add(Note(NOT_CHECKED))
 
 
-@contextmanager
-def _output_copied(outcome: Outcome) -> Iterator[None]:
-    stdout: Any = _CopyingStream(sys.stdout, outcome)
-    stderr: Any = _CopyingStream(sys.stderr, outcome)
-    with redirect_stdout(stdout), redirect_stderr(stderr):
-        yield
+def _report_from_thread(session: Session, raised: threading.ExceptHookArgs) -> None:
+    if raised.exc_value is not None and not isinstance(raised.exc_value, SystemExit):
+        session.report(raised.exc_value)
+
+
+def _make_every_exit_an_exception() -> None:
+    """``os._exit(0)`` would end the check with a pass. The script's child processes keep it."""
+    if hasattr(os, "fork"):  # Windows has none
+        os.register_at_fork(after_in_child=partial(setattr, os, "_exit", os._exit))
+    os._exit = sys.exit  # type: ignore[assignment]
 
 
 class _CopyingStream:

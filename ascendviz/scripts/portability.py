@@ -15,6 +15,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from ascendviz.asc.compiled import constexpr_names, loop_range
+from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.kernel import Kernel
 from ascendviz.asc.structs import Struct
 from ascendviz.scripts.expressions import Call, ExpressionReader
@@ -116,17 +117,24 @@ class _FunctionReader(ExpressionReader):
     def read(self, given: Names) -> Any:
         """Read the whole function, given its arguments. Returns what is known of its result."""
         node = self._definition()
+        constants = self.constants(given)
         for name, parameter in inspect.signature(self.function).parameters.items():
             if isinstance(parameter.annotation, str):
                 message = "Annotations cannot be text, as __future__.annotations makes them."
                 self.rejects(node, message)
-            if str(getattr(given.get(name), "dtype", "")).endswith("bfloat16"):
-                self.rejects(node, f"It has no bfloat16, which is the type of {name}.")
-            value = given.get(name, _from_annotation(parameter.annotation))
-            self.names[name] = at_run_time(value)
-        self.names |= self.constants(given)
+            if name not in constants:
+                value = given.get(name, _from_annotation(parameter.annotation))
+                self._check_argument(node, name, value)
+                self.names[name] = at_run_time(value)
+        self.names |= constants
         self._read_block(node.body)
         return self.result
+
+    def _check_argument(self, node: ast.FunctionDef, name: str, value: Any) -> None:
+        if value is None or type(value) in (str, list, tuple, dict, DataType):
+            self.rejects(node, f"{name} is {value!r}, which only a ConstExpr parameter can take.")
+        elif str(getattr(value, "dtype", "")).endswith("bfloat16"):
+            self.rejects(node, f"It has no bfloat16, which is the type of {name}.")
 
     def _definition(self) -> ast.FunctionDef:
         try:

@@ -144,7 +144,11 @@ def _cells_fingerprint(notebook: Any) -> str:
 
 @contextmanager
 def own_kernel(static: bool, quiet: bool = True) -> Iterator[None]:
-    """Offer Jupyter a kernel that is this very Python, whatever else the user has installed."""
+    """Offer Jupyter a kernel that is this very Python, whatever else the user has installed.
+
+    :param static: controls draw all their stops at once, as plain HTML.
+    :param quiet: show no progress bars.
+    """
     from ipykernel.kernelspec import write_kernel_spec
 
     from ascendviz.views.notebook import STATIC
@@ -157,8 +161,10 @@ def own_kernel(static: bool, quiet: bool = True) -> Iterator[None]:
         try:
             yield
         finally:
-            del os.environ["JUPYTER_PATH"]
-            os.environ.update({"JUPYTER_PATH": before} if before else {})
+            if before is None:
+                del os.environ["JUPYTER_PATH"]
+            else:
+                os.environ["JUPYTER_PATH"] = before
 
 
 def execute(
@@ -219,6 +225,7 @@ def execute_all(jobs: list[Job]) -> Iterator[tuple[Job, str | None]]:
 
 
 def _attempt(job: Job, progress: bool = False) -> str | None:
+    """Run one notebook. Returns why it failed, or None."""
     try:
         execute(*job, progress=progress)
     except LessonError as error:

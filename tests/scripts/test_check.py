@@ -140,6 +140,13 @@ def test_what_a_script_says_stays_text_on_the_page(tmp_path):
     assert ("<b>" in page, "<i>" in page, "&lt;b&gt;out" in page) == (False, False, True)
 
 
+def test_a_script_may_choose_its_own_output_encoding(tmp_path):
+    text = "import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer, 'utf-8')\nprint('尾')"
+    (tmp_path / "a.py").write_text(text, encoding="utf-8")
+    code, output = check("--allow", "no_kernel", "--html", "a.html", "a.py", cwd=tmp_path)
+    assert (code, output[0]) == (0, "尾")
+
+
 def test_the_page_opens_on_the_guilty_launch_and_core(tmp_path):
     check("--html", "a.html", SCRIPTS / "one_guilty_core.py", cwd=tmp_path)
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
@@ -183,6 +190,7 @@ def test_a_bad_option_stops_it_before_the_script_runs(options, words, tmp_path):
 
 
 KERNEL = "import asc\n@asc.jit\ndef k(n: int):\n    {}\ntry: k[1](0)\nexcept Exception: pass"
+FORKS = "\nimport os\nif not os.fork(): os._exit(7)\nassert os.wait()[1] >> 8 == 7"
 CAUGHT = "import asc\ntry: {}\nexcept Exception: pass"
 
 
@@ -197,6 +205,9 @@ CAUGHT = "import asc\ntry: {}\nexcept Exception: pass"
         ("import asc, sys\nassert 'torch' not in sys.modules", 1, "(1 no_kernel)"),
         ("from asc import *\nassert adv.Matmul and max.forms", 1, "(1 no_kernel)"),
         ("import sys\nsys.exit(3)", 1, "exited with 3"),
+        (KERNEL.format("asc.wait_flag(asc.HardEvent.V_S)") + "\nimport os\nos._exit(0)", 1, "hang"),
+        (KERNEL.format("pass") + FORKS, 0, "passed: 1 launch"),
+        ("import threading\nt = threading.Thread(target=len)\nt.start()\nt.join()", 1, "TypeError"),
         ("def f(:", 1, "SyntaxError"),
         ("import asc\nasc.Struct", 1, "Import Struct from asc.language.core.struct"),
         ("import asc\nasc.TPosition.C2", 1, "TPosition.C2 is not modelled.\n    a.py:2"),
