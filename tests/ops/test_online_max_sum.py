@@ -195,7 +195,11 @@ def test_the_slot_flag_guards_only_the_low_memory_mode():
     for return_logits in (False, True):
         case = op.example(m=8, k=16, n=1024, values=False, return_logits=return_logits)
         _, run = op.simulate(**case, chip=chip_of(1), values=False)
-        waits = [p.id for p in run.sync_points if "wait_flag(SLOT_FREE" in p.site.text]
+        waits = [
+            p.id
+            for p in run.sync_points
+            if "cross_core_wait" in p.id and p.site.function == "produce_tiles"
+        ]
         assert waits
         assert bool(run.relaunch(drop=waits).errors) != return_logits
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from ascendviz import asc
-from ascendviz.ops.batch_padding.plan import BLOCK, Plan, Task
-from ascendviz.ops.kernel_helpers import tensor_at
+from ascendviz.layouts import Layout
+from ascendviz.ops.batch_padding.plan import BLOCK, ITEMSIZE, Plan, Task
+from ascendviz.ops.kernel_helpers import order, tensor_at
 from ascendviz.tiling import Piece, round_down
 
 FREE = asc.HardEvent.MTE3_MTE2  # the stores have finished with a buffer
@@ -32,26 +33,24 @@ class Padder:
     def __init__(self, sources: asc.GlobalAddress, results: asc.GlobalAddress, plan: Plan) -> None:
         self.plan, self.core = plan, asc.get_block_idx()
         self.sources, self.results = tensor_at(sources, asc.uint64), tensor_at(results, asc.uint64)
-        pipe, ping, pong = (
-            asc.TPipe(),
-            asc.TBuf(asc.TPosition.VECCALC),
-            asc.TBuf(asc.TPosition.VECCALC),
-        )
-        pipe.init_buffer(ping, 2 * plan.buffer)
-        pipe.init_buffer(pong, 2 * plan.buffer)
+        pipe = asc.TPipe()
+        ping, pong = asc.TBuf(asc.TPosition.VECCALC), asc.TBuf(asc.TPosition.VECCALC)
+        pipe.init_buffer(ping, plan.buffer * ITEMSIZE)
+        pipe.init_buffer(pong, plan.buffer * ITEMSIZE)
         self.buffers = ping.get(asc.float16), pong.get(asc.float16)
 
     def read_sizes(
         self, batch: int, shapes: asc.GlobalTensor, is_padding: asc.GlobalTensor
     ) -> None:
         """Every core reads every size, because a task's number depends on all before it."""
-        self.targets = {
-            b: self.plan.target(shapes.get_value(2 * b), shapes.get_value(2 * b + 1))
-            for b in range(batch)
-            if is_padding.get_value(b)
-        }
+        self.targets: dict[int, Layout] = {}
+        for matrix in range(batch):
+            if is_padding.get_value(matrix):
+                m, n = shapes.get_value(2 * matrix), shapes.get_value(2 * matrix + 1)
+                self.targets[matrix] = self.plan.target(m, n)
 
     def all_tasks(self) -> Iterable[Task]:
+        """The tasks of the whole batch, in the order of their numbers."""
         for matrix, target in self.targets.items():
             yield from self.plan.copies(matrix, target)
 
@@ -60,6 +59,7 @@ class Padder:
         return list(self.all_tasks())[self.core :: self.plan.cores]
 
     def run(self) -> None:
+        """Pass this core's tasks through the two buffers in turn. A flag's id is its buffer's."""
         asc.set_flag(FREE, 0)  # priming: nothing has used ping, but its first wait needs a set
         self.write_zeros(self.buffers[1])
         asc.set_flag(FREE, 1)
@@ -78,8 +78,9 @@ class Padder:
         """Gm2Ub: one burst for each row, and zeros up to the end of its last block."""
         source = tensor_at(self.sources.get_value(task.matrix), asc.float16)
         slot_width, width = self.plan.slot[1], task.columns.size
-        bursts = asc.DataCopyExtParams(task.rows.size, 2 * width, 2 * (slot_width - width))
-        zeros = asc.DataCopyPadExtParams(asc.float16, True, 0, task.pitch - width, 0)
+        gap_in_gm = (slot_width - width) * ITEMSIZE  # bytes
+        bursts = asc.DataCopyExtParams(task.rows.size, width * ITEMSIZE, gap_in_gm)
+        zeros = asc.DataCopyPadExtParams(asc.float16, is_pad=True, right_padding=task.pitch - width)
         first = task.rows.start * slot_width + task.columns.start
         asc.data_copy_pad(buffer, source[first:], bursts, zeros)
 
@@ -87,13 +88,15 @@ class Padder:
         """Ub2Gm: write the task's rectangle, and nothing else, into the tiles that it covers."""
         output = tensor_at(self.results.get_value(task.matrix), asc.float16)
         target = self.targets[task.matrix]
-        (height, width), next_tile = target.tile, target.strides[2]
+        height, width = target.tile
+        _, _, next_tile, _ = target.strides  # how far it is in GM to the tile on the right
 
         def copy(row: int, part: Piece, count: int, ub_step: int, gm_step: int) -> None:
-            # A stride is the gap between bursts: in blocks in UB, and in bytes in GM.
-            gaps = (ub_step - part.size) // BLOCK, 2 * (gm_step - part.size)
+            """`count` bursts as wide as `part`, of which the first is in `row`."""
+            gap_in_ub = (ub_step - part.size) // BLOCK  # whole blocks
+            gap_in_gm = (gm_step - part.size) * ITEMSIZE  # bytes
             first = (row - task.rows.start) * task.pitch + part.start - task.columns.start
-            bursts = asc.DataCopyExtParams(count, 2 * part.size, *gaps)
+            bursts = asc.DataCopyExtParams(count, part.size * ITEMSIZE, gap_in_ub, gap_in_gm)
             asc.data_copy_pad(output[target.offset(row, part.start) :], buffer[first:], bursts)
 
         parts = cut_at_edges(task.columns, width)
@@ -109,11 +112,14 @@ class Padder:
 
     def write_zeros(self, buffer: asc.LocalTensor) -> None:
         """Zero the padding, which upstream leaves. The last cores have the fewest other tasks."""
-        fills = [task for item in self.targets.items() for task in self.plan.fills(*item)]
-        if mine := fills[self.plan.cores - 1 - self.core :: self.plan.cores]:
+        fills: list[Task] = []
+        for matrix, target in self.targets.items():
+            fills += self.plan.fills(matrix, target)
+        place_from_end = self.plan.cores - 1 - self.core
+        mine = fills[place_from_end :: self.plan.cores]
+        if mine:
             asc.duplicate(buffer, 0, max(task.rows.size * task.pitch for task in mine))
-            asc.set_flag(asc.HardEvent.V_MTE3, 0)
-            asc.wait_flag(asc.HardEvent.V_MTE3, 0)
+            order(asc.HardEvent.V_MTE3)
             for task in mine:
                 self.store(task, buffer)
 

@@ -5,6 +5,7 @@ A *row* here is a line of the source in memory: for a column-major matrix, a col
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from ascendviz.asc.copies import MOST_BURSTS
@@ -14,7 +15,11 @@ from ascendviz.ops.batch_padding.inputs import checked_pair
 from ascendviz.ops.batch_padding.reference import LAYOUTS, destination
 from ascendviz.tiling import Piece, round_down, round_up, tiles
 
-BLOCK = BLOCK_BYTES // 2  # in float16 elements
+ITEMSIZE = 2  # bytes in a float16
+BLOCK = BLOCK_BYTES // ITEMSIZE  # elements in a 32-byte block
+# Every core works out the same layouts and tasks. The cores of a chip do that at the same time, but
+# the model runs them one after another, so it is worth keeping the answers.
+remembered = lru_cache(maxsize=4096)
 
 
 class Task(NamedTuple):
@@ -38,9 +43,10 @@ class Plan:
     direction: int  #: upstream's paddingDir: 0 aligns the rows, 1 and 2 make tiles
     slot: Pair  #: rows, and their length
     tile: Pair  #: likewise
-    buffer: int
+    buffer: int  #: what each of the two buffers in UB holds
     cores: int
 
+    @remembered
     def target(self, m: int, n: int) -> Layout:
         """Where the rows of an m × n matrix go."""
         shape = (n, m) if self.is_column_major else (m, n)
@@ -63,15 +69,19 @@ class Plan:
             for piece in tiles(columns.size, self.buffer, columns.start)
         ]
 
+    @remembered
     def copies(self, matrix: int, target: Layout) -> list[Task]:
         """The tasks that move a matrix's valid elements."""
         return self.cut(matrix, Piece(0, target.shape[0]), Piece(0, target.shape[1]))
 
+    @remembered
     def fills(self, matrix: int, target: Layout) -> list[Task]:
         """The tasks that zero its padding: a strip on the right, and one below."""
-        (rows, width), (all_rows, all_width) = target.shape, target.padded
+        rows, width = target.shape
+        all_rows, all_width = target.padded
         right = self.cut(matrix, Piece(0, rows), Piece(width, all_width - width))
-        return right + self.cut(matrix, Piece(rows, all_rows - rows), Piece(0, all_width))
+        below = self.cut(matrix, Piece(rows, all_rows - rows), Piece(0, all_width))
+        return right + below
 
 
 def plan(slot: Pair, layout: str, tile: Pair, chip: Chip | str = "910B1") -> Plan:
@@ -85,7 +95,7 @@ def plan(slot: Pair, layout: str, tile: Pair, chip: Chip | str = "910B1") -> Pla
     if is_column_major:
         slot, tile = (slot[1], slot[0]), (tile[1], tile[0])
     # Half of UB, unless that could hold more rows than one copy can move.
-    buffer = min(round_down(chip.ub_bytes // 4, BLOCK), MOST_BURSTS * BLOCK)
+    buffer = min(round_down(chip.ub_bytes // 2 // ITEMSIZE, BLOCK), MOST_BURSTS * BLOCK)
     if buffer == 0:
         raise ValueError(f"UB has {chip.ub_bytes} bytes; two buffers need {2 * BLOCK_BYTES}.")
     return Plan(is_column_major, direction, slot, tile, buffer, chip.vector_cores)

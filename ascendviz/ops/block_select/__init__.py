@@ -18,6 +18,7 @@ from ascendviz.ops.block_select.reference import (
     select,
     softmax,
 )
+from ascendviz.ops.block_select.steps import begin
 
 __all__ = [
     "Inputs",
@@ -25,6 +26,7 @@ __all__ = [
     "Plan",
     "Scorer",
     "Selector",
+    "begin",
     "block_select",
     "definition",
     "example",

@@ -1,168 +1,263 @@
-"""The kernel, up to the probabilities. It leaves barriers on V, and flags with S, to auto-sync.
+"""The kernel. For each head, it pools, scores, takes the softmax, and then selects (``radix.py``).
 
-Docstrings name their counterparts in upstream's ``bsa_vector_service.h``.
+It leaves barriers on V, and flags with S, to auto-sync. Docstrings name their counterparts in
+upstream's ``bsa_vector_service.h``.
 """
 
 from itertools import cycle
+from typing import NamedTuple
 
 from ascendviz import asc
+from ascendviz.ops.arguments import LARGEST_FLOAT32
 from ascendviz.ops.block_select.inputs import HEAD, TokenBlocks
 from ascendviz.ops.block_select.plan import COLUMNS, SCORE_FLAGS, Plan
 from ascendviz.ops.block_select.radix import Selector
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS
-from ascendviz.ops.block_select.steps import begin, fold, load, order, store
-from ascendviz.ops.kernel_helpers import tensor_at
-from ascendviz.tiling import Piece, ceil_div, shares, tiles
+from ascendviz.ops.block_select.steps import (
+    INPUT_IDS,
+    begin,
+    fold,
+    load_for_v,
+    store_from_v,
+    wait_for_v,
+)
+from ascendviz.ops.kernel_helpers import (
+    CUBE_AND_VECTORS,
+    LANES,
+    PER_BLOCK,
+    max_of_rows,
+    spread,
+    sum_of_rows,
+    tensor_of,
+    with_row_value,
+)
+from ascendviz.tiling import Piece, shares, tiles
 
-POOLED, SCORED, WITHIN_BLOCK = 0, 2, 2  # two cross-core flag ids, and their mode
-LANES, PITCH = 64, COLUMNS // 8  # float32 elements in a repeat; 32-byte blocks in a row of scores
-IN_PLACE = asc.UnaryRepeatParams(1, 1, PITCH, PITCH)
-BY_ROW = asc.BinaryRepeatParams(1, 1, 0, PITCH, PITCH, 1)  # src1 is one block for each row
+POOLED = 0  # a cross-core flag: the queries' means are in GM
+FIRST_SCORED = 2  # the first of the flags that say that a chunk of scores is in GM
+# A repeat is one row of the scores in UB.
+BY_ROW = asc.UnaryRepeatParams(
+    dst_rep_stride=COLUMNS // PER_BLOCK, src_rep_stride=COLUMNS // PER_BLOCK
+)
+
+
+def scored_flag(chunk_number: int) -> int:
+    """The cube can be far ahead, and a flag counts only to 15. So several flags take turns."""
+    return FIRST_SCORED + chunk_number % SCORE_FLAGS
+
+
+class Arrays(NamedTuple):
+    """What `Scorer` uses in GM. The last three are workspace, which every head uses again."""
+
+    query: asc.GlobalTensor
+    key: asc.GlobalTensor
+    q_means: asc.GlobalTensor
+    k_means: asc.GlobalTensor
+    scores: asc.GlobalTensor  # a *slab* of whole rows for each cube core
+
+
+class PoolingBuffers(NamedTuple):
+    loaded: asc.LocalTensor  # two buffers of tokens, one after the other
+    wide: asc.LocalTensor  # one of them in float32
+    sums: asc.LocalTensor  # 16 partial sums
+
+
+class SoftmaxBuffers(NamedTuple):
+    scores: asc.LocalTensor  # a chunk of each row
+    spread: asc.LocalTensor  # `top` or `total`, with a block for each row
+    top: asc.LocalTensor  # each row's max so far
+    old_top: asc.LocalTensor
+    total: asc.LocalTensor  # each row's sum so far
+    part: asc.LocalTensor  # the max or the sum of one strip
+
+
+class Strip(NamedTuple):
+    """As many columns of the scores as one repeat takes."""
+
+    scores: asc.LocalTensor
+    lanes: int
 
 
 class Scorer:
     """One core's part, cube or vector, in turning tokens into probabilities."""
 
-    def __init__(self, plan: Plan, *arrays: asc.GlobalAddress) -> None:
-        tensors = (tensor_at(array, array.dtype) for array in arrays)
-        self.query, self.key, self.q_means, self.k_means, scores = tensors
-        self.plan, self.pipe, self.buffer = plan, asc.TPipe(), asc.TBuf(asc.TPosition.VECCALC)
+    def __init__(self, plan: Plan, gm: Arrays) -> None:
+        self.plan, self.gm, self.pipe = plan, gm, asc.TPipe()
         self.block = asc.get_block_idx() // asc.get_sub_block_num()
-        self.slab = scores[self.block * 2 * plan.rows * plan.kv.width :]
+        self.slab_rows = 2 * plan.rows  # half for each vector core
+        self.slab = gm.scores[self.block * self.slab_rows * plan.kv.width :]
         if asc.ascend_is_aiv():
+            self.buffer = asc.TBuf(asc.TPosition.VECCALC)
             self.pipe.init_buffer(self.buffer, plan.ub_bytes)  # InitBuffers
         else:
-            gm = asc.TPosition.GM, asc.adv.CubeFormat.ND
-            halves = asc.adv.MatmulType(*gm, asc.float16, is_trans=True)
-            self.matmul = asc.adv.Matmul(halves, halves, asc.adv.MatmulType(*gm, asc.float32))
+            in_gm = asc.TPosition.GM, asc.CubeFormat.ND
+            means = asc.adv.MatmulType(*in_gm, asc.float16, is_trans=True)
+            self.matmul = asc.adv.Matmul(means, means, asc.adv.MatmulType(*in_gm, asc.float32))
             self.matmul.init(asc.adv.TCubeTiling(base_m=128, base_n=128, base_k=HEAD))
             self.matmul.set_org_shape(plan.q.width, plan.kv.width, HEAD)
 
     def run(self, batch: int, head: int, out: asc.GlobalTensor) -> None:
         """One head's probabilities."""
-        plan, self.at = self.plan, (batch, head)
-        queries, keys = len(plan.q.blocks[batch]), len(plan.kv.blocks[batch])
+        plan, gm = self.plan, self.gm
+        self.batch, self.head = batch, head
+        query_blocks, key_blocks = plan.corner(batch)
         if asc.ascend_is_aiv():
-            mine = shares(keys, 2 * plan.cores)[asc.get_block_idx()]
-            self.pool(self.key, plan.kv, mine, self.k_means)
-        asc.sync_all(is_aiv_only=False)
-        first, count = shares(queries, plan.cores)[self.block]
-        for rows in tiles(count, 2 * plan.rows, start=first):
+            my_keys = shares(key_blocks, 2 * plan.cores)[asc.get_block_idx()]
+            self.pool(gm.key, plan.kv, my_keys, gm.k_means)
+        asc.sync_all(is_aiv_only=False)  # every cube core needs all the pooled keys
+
+        chunks = tiles(key_blocks, COLUMNS)
+        first, count = shares(query_blocks, plan.cores)[self.block]
+        for rows in tiles(count, self.slab_rows, start=first):
             if asc.ascend_is_aic():
-                self.score(rows, tiles(keys, COLUMNS))
-                continue
-            skipped, half = shares(rows.size, 2)[asc.get_sub_block_idx()]
-            self.pool(self.query, plan.q, Piece(rows.start + skipped, half), self.q_means)
-            asc.cross_core_set_flag(POOLED, WITHIN_BLOCK, asc.PipeID.PIPE_MTE3)  # even with no rows
-            offset = skipped * plan.kv.width
-            target = out[rows.start * plan.kv.width + offset :]
-            self.softmax(self.slab[offset:], half, tiles(keys, COLUMNS), target)
-        asc.sync_all(is_aiv_only=False)
+                self.score(rows, chunks)
+            else:
+                half = shares(rows.size, 2)[asc.get_sub_block_idx()]  # within the slab
+                mine = Piece(rows.start + half.start, half.size)
+                self.pool(gm.query, plan.q, mine, gm.q_means)
+                # The cube waits for both vector cores, so one with no rows sets the flag too.
+                asc.cross_core_set_flag(POOLED, CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE3)
+                my_scores = self.slab[half.start * plan.kv.width :]
+                self.softmax(my_scores, mine.size, chunks, out[mine.start * plan.kv.width :])
+        asc.sync_all(is_aiv_only=False)  # the selection needs all the probabilities
 
     def pool(
-        self, src: asc.GlobalTensor, side: TokenBlocks, mine: Piece, means: asc.GlobalTensor
+        self, tokens: asc.GlobalTensor, cut: TokenBlocks, mine: Piece, means: asc.GlobalTensor
     ) -> None:
         """PoolingSingleQBlock and PoolingSingleKBlock, for each of this core's blocks."""
-        ub, (batch, head) = begin("pooling", self.plan, self.buffer), self.at
-        most, slots = self.plan.tokens_per_load, cycle([0, 1])
-        for slot in (0, 1):
-            asc.set_flag(asc.HardEvent.V_MTE2, slot)  # both input buffers start free
-        for block in range(mine.start, mine.start + mine.size):
-            row, tokens = side.blocks[batch][block]
+        if mine.size == 0:
+            return
+        ub = PoolingBuffers(**begin("pooling", self.plan, self.buffer))
+        per_load, pitch = self.plan.tokens_per_load, cut.token_step * HEAD
+        both_inputs, turns = ub.loaded.reinterpret_cast(tokens.dtype), cycle(INPUT_IDS)
+        for turn in INPUT_IDS:
+            asc.set_flag(asc.HardEvent.V_MTE2, turn)  # both input buffers start free
+        for number in range(mine.start, mine.start + mine.size):
+            first_row, length = cut.blocks[self.batch][number]
+            block = tokens[(first_row + self.head * cut.head_step) * HEAD :]
             asc.duplicate(ub.sums, 0.0, PARTIAL_SUMS * HEAD)
-            for (done, count), slot in zip(tiles(tokens, most), slots, strict=False):
-                loaded = ub.loaded.reinterpret_cast(src.dtype)[slot * most * HEAD :]
-                start = row + head * side.head_step + done * side.token_step
-                asc.wait_flag(asc.HardEvent.V_MTE2, slot)
-                load(loaded, src[start * HEAD :], HEAD, count, (side.token_step - 1) * HEAD)
+            for first, count in tiles(length, per_load):
+                turn = next(turns)
+                loaded, source = both_inputs[turn * per_load * HEAD :], block[first * pitch :]
+                asc.wait_flag(asc.HardEvent.V_MTE2, turn)
+                load_for_v(loaded, source, HEAD, rows=count, gm_pitch=pitch, ub_pitch=HEAD)
                 asc.cast(ub.wide, loaded, asc.RoundMode.CAST_NONE, count * HEAD)
-                asc.set_flag(asc.HardEvent.V_MTE2, slot)
+                asc.set_flag(asc.HardEvent.V_MTE2, turn)
                 for group in tiles(count * HEAD, PARTIAL_SUMS * HEAD):
                     asc.add(ub.sums, ub.sums, ub.wide[group.start :], group.size)
-            fold(ub.sums, PARTIAL_SUMS, HEAD)
-            asc.duplicate(ub.wide, float(max(tokens, 1)), HEAD)
-            asc.div(ub.wide, ub.sums, ub.wide, HEAD)
-            asc.cast(ub.sums.reinterpret_cast(asc.float16), ub.wide, asc.RoundMode.CAST_RINT, HEAD)
-            store(means[block * HEAD :], ub.sums, HEAD)
-        for slot in (0, 1):
-            asc.wait_flag(asc.HardEvent.V_MTE2, slot)
+            self.store_mean(ub, length, means[number * HEAD :])
+        for turn in INPUT_IDS:
+            asc.wait_flag(asc.HardEvent.V_MTE2, turn)  # leave no flag set
+
+    def store_mean(self, ub: PoolingBuffers, length: int, target: asc.GlobalTensor) -> None:
+        """Add up the partial sums, divide by the block's length, and round to float16."""
+        fold(ub.sums, PARTIAL_SUMS, HEAD)
+        # No instruction divides by a scalar, and multiplying by 1 / length would round twice.
+        asc.duplicate(ub.wide, float(max(length, 1)), HEAD)
+        asc.div(ub.wide, ub.sums, ub.wide, HEAD)
+        mean = ub.sums.reinterpret_cast(asc.float16)
+        asc.cast(mean, ub.wide, asc.RoundMode.CAST_RINT, HEAD)
+        store_from_v(target, mean, HEAD)
 
     def score(self, rows: Piece, chunks: list[Piece]) -> None:
         """On the cube: some pooled queries times all pooled keys, announced chunk by chunk."""
-        asc.cross_core_wait_flag(POOLED, WITHIN_BLOCK, asc.PipeID.PIPE_MTE2)
-        self.matmul.set_tensor_a(self.q_means[rows.start * HEAD :])
-        for j, chunk in enumerate(chunks):
-            self.matmul.set_tensor_b(self.k_means[chunk.start * HEAD :], transpose=True)
+        asc.cross_core_wait_flag(POOLED, CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE2)
+        self.matmul.set_tensor_a(self.gm.q_means[rows.start * HEAD :])
+        for number, chunk in enumerate(chunks):
+            self.matmul.set_tensor_b(self.gm.k_means[chunk.start * HEAD :], transpose=True)
             self.matmul.set_single_shape(rows.size, chunk.size, HEAD)
             self.matmul.iterate_all(self.slab[chunk.start :])
-            asc.cross_core_set_flag(SCORED + j % SCORE_FLAGS, WITHIN_BLOCK, asc.PipeID.PIPE_FIX)
+            asc.cross_core_set_flag(scored_flag(number), CUBE_AND_VECTORS, asc.PipeID.PIPE_FIX)
 
     def softmax(
         self, scores: asc.GlobalTensor, rows: int, chunks: list[Piece], out: asc.GlobalTensor
     ) -> None:
-        """OnlineSoftmaxFirstPassChunk for each chunk, then SoftmaxSecondPassAndCast for each."""
-        ub, width = begin("softmax", self.plan, self.buffer), self.plan.kv.width
-
-        def scaled(chunk: Piece) -> list[tuple[asc.LocalTensor, int]]:
-            order(asc.HardEvent.V_MTE2)
-            gaps = width - chunk.size, COLUMNS - chunk.size
-            load(ub.scores, scores[chunk.start :], chunk.size, rows, *gaps)
-            strips = [(ub.scores[start:], lanes) for start, lanes in tiles(chunk.size, LANES)]
-            for strip, lanes in strips:
-                asc.muls(strip, strip, self.plan.scale, lanes, rows, IN_PLACE)
-            return strips
-
-        def exponentiate(strips: list[tuple[asc.LocalTensor, int]]) -> None:
-            asc.brcb(ub.spread, ub.top, ceil_div(rows, 8), asc.BrcbRepeatParams())
-            for strip, lanes in strips:
-                asc.sub(strip, strip, ub.spread, lanes, rows, BY_ROW)
-                asc.exp(strip, strip, lanes, rows, IN_PLACE)
-
-        asc.duplicate(ub.top, -3.4e38, self.plan.rows)
+        """Two passes over the chunks: one to find each row's max and sum, and one to divide."""
+        self.ub = ub = SoftmaxBuffers(**begin("softmax", self.plan, self.buffer))
+        asc.duplicate(ub.top, -LARGEST_FLOAT32, self.plan.rows)
         asc.duplicate(ub.total, 0.0, self.plan.rows)
-        for j, chunk in enumerate(chunks):
-            asc.cross_core_wait_flag(SCORED + j % SCORE_FLAGS, WITHIN_BLOCK, asc.PipeID.PIPE_MTE2)
-            asc.adds(ub.old_top, ub.top, 0.0, rows)
-            for strip, lanes in (strips := scaled(chunk)):
-                only_value = asc.ReduceOrder.ORDER_ONLY_VALUE
-                asc.whole_reduce_max(ub.part, strip, lanes, rows, 1, 1, PITCH, only_value)
-                asc.max(ub.top, ub.top, ub.part, rows)
-            asc.sub(ub.old_top, ub.old_top, ub.top, rows)
-            asc.exp(ub.old_top, ub.old_top, rows)
-            asc.mul(ub.total, ub.total, ub.old_top, rows)  # restate the sum for the new maximum
-            exponentiate(strips)
-            for strip, lanes in strips:
-                asc.whole_reduce_sum(ub.part, strip, lanes, rows, 1, 1, PITCH)
-                asc.add(ub.total, ub.total, ub.part, rows)
-        narrow = ub.scores.reinterpret_cast(asc.float16)  # each row shrinks into its first half
-        for chunk in chunks:
-            exponentiate(strips := scaled(chunk))
-            asc.brcb(ub.spread, ub.total, ceil_div(rows, 8), asc.BrcbRepeatParams())
-            for i, (strip, lanes) in enumerate(strips):
-                asc.div(strip, strip, ub.spread, lanes, rows, BY_ROW)
-                asc.cast(
-                    narrow[i * LANES :], strip, asc.RoundMode.CAST_ROUND, lanes, rows, IN_PLACE
-                )
-            gaps = width - chunk.size, 2 * COLUMNS - chunk.size
-            store(out[chunk.start :], narrow, chunk.size, rows, *gaps)
+        for number, chunk in enumerate(chunks):
+            asc.cross_core_wait_flag(scored_flag(number), CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE2)
+            if rows:
+                self.first_pass(self.load_scaled(scores, rows, chunk), rows)
+        if rows:
+            for chunk in chunks:
+                self.second_pass(self.load_scaled(scores, rows, chunk), rows, chunk, out)
+
+    def first_pass(self, strips: list[Strip], rows: int) -> None:
+        """OnlineSoftmaxFirstPassChunk: fold one chunk into `top` and `total`."""
+        ub = self.ub
+        asc.adds(ub.old_top, ub.top, 0.0, rows)  # a copy within UB
+        for strip, lanes in strips:
+            max_of_rows(ub.part, strip, lanes, rows, pitch=COLUMNS)
+            asc.max(ub.top, ub.top, ub.part, rows)
+
+        # total = total * exp(old_top - top) + sum(exp(scores - top))
+        asc.sub(ub.old_top, ub.old_top, ub.top, rows)
+        asc.exp(ub.old_top, ub.old_top, rows)
+        asc.mul(ub.total, ub.total, ub.old_top, rows)
+        self.exponentiate(strips, rows)
+        for strip, lanes in strips:
+            sum_of_rows(ub.part, strip, lanes, rows, pitch=COLUMNS)
+            asc.add(ub.total, ub.total, ub.part, rows)
+
+    def second_pass(
+        self, strips: list[Strip], rows: int, chunk: Piece, out: asc.GlobalTensor
+    ) -> None:
+        """SoftmaxSecondPassAndCast: store one chunk of ``exp(scores - top) / total``."""
+        ub = self.ub
+        self.exponentiate(strips, rows)
+        spread(ub.spread, ub.total, rows)
+        # A row of float16 results takes the first half of the bytes of its own scores.
+        results = ub.scores.reinterpret_cast(asc.float16)
+        for i, (strip, lanes) in enumerate(strips):
+            asc.div(strip, strip, ub.spread, lanes, rows, with_row_value(COLUMNS))
+            asc.cast(results[i * LANES :], strip, asc.RoundMode.CAST_ROUND, lanes, rows, BY_ROW)
+        pitches = {"gm_pitch": self.plan.kv.width, "ub_pitch": 2 * COLUMNS}
+        store_from_v(out[chunk.start :], results, chunk.size, rows=rows, **pitches)
+
+    def load_scaled(self, scores: asc.GlobalTensor, rows: int, chunk: Piece) -> list[Strip]:
+        """Bring in one chunk of each row, and multiply it by the scale."""
+        wait_for_v()
+        pitches = {"gm_pitch": self.plan.kv.width, "ub_pitch": COLUMNS}
+        load_for_v(self.ub.scores, scores[chunk.start :], chunk.size, rows=rows, **pitches)
+        strips = [Strip(self.ub.scores[first:], lanes) for first, lanes in tiles(chunk.size, LANES)]
+        for strip, lanes in strips:
+            asc.muls(strip, strip, self.plan.scale, lanes, rows, BY_ROW)
+        return strips
+
+    def exponentiate(self, strips: list[Strip], rows: int) -> None:
+        """``scores = exp(scores - top)``."""
+        spread(self.ub.spread, self.ub.top, rows)
+        for strip, lanes in strips:
+            asc.sub(strip, strip, self.ub.spread, lanes, rows, with_row_value(COLUMNS))
+            asc.exp(strip, strip, lanes, rows, BY_ROW)
 
 
 @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
 def block_select(
-    query: asc.GlobalAddress, key: asc.GlobalAddress,
-    mask: asc.GlobalAddress, probabilities: asc.GlobalAddress,
-    q_means: asc.GlobalAddress, k_means: asc.GlobalAddress,
-    scores: asc.GlobalAddress, counters: asc.GlobalAddress, plan: Plan,
-) -> None:  # fmt: skip
-    """The entry point. The last four arrays are the workspace, which every head uses again."""
-    scorer = Scorer(plan, query, key, q_means, k_means, scores)
+    query: asc.GlobalAddress,
+    key: asc.GlobalAddress,
+    mask: asc.GlobalAddress,
+    probabilities: asc.GlobalAddress,
+    q_means: asc.GlobalAddress,
+    k_means: asc.GlobalAddress,
+    scores: asc.GlobalAddress,
+    counters: asc.GlobalAddress,
+    plan: Plan,
+) -> None:
+    """The entry point. The last four arrays are the workspace."""
+    scorer = Scorer(plan, Arrays._make(map(tensor_of, (query, key, q_means, k_means, scores))))
     batches, heads, x, y = plan.mask_shape
-    for number in range(batches * heads):
-        batch, head = divmod(number, heads)
-        out = tensor_at(probabilities, asc.float16)[number * x * y :]
-        corner = len(plan.q.blocks[batch]), len(plan.kv.blocks[batch])
-        if all(corner):
-            scorer.run(batch, head, out)
-        if asc.ascend_is_aiv():
-            marks = tensor_at(mask, asc.int8)[number * x * y :]
-            Selector(plan, scorer.buffer, out, marks, tensor_at(counters, asc.int32)).run(*corner)
+    for batch in range(batches):
+        rows, columns = plan.corner(batch)
+        for head in range(heads):
+            first = (batch * heads + head) * x * y
+            its_probabilities, its_mask = tensor_of(probabilities)[first:], tensor_of(mask)[first:]
+            if rows and columns:
+                scorer.run(batch, head, its_probabilities)
+            if asc.ascend_is_aiv():
+                selector = Selector(
+                    plan, scorer.buffer, its_probabilities, its_mask, tensor_of(counters)
+                )
+                selector.run(rows, columns)

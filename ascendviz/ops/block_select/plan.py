@@ -38,6 +38,10 @@ class Plan:
     rows: int  #: query blocks that a vector core takes at a time
     tile: int  #: probabilities that the selection takes at a time
 
+    def corner(self, batch: int) -> tuple[int, int]:
+        """How many query blocks and key blocks a batch has: the part of the mask that it uses."""
+        return len(self.q.blocks[batch]), len(self.kv.blocks[batch])
+
     def overlay(self, phase: str) -> Overlay:
         """The bytes of UB, and the type, of each of a phase's tensors. Every phase starts at 0."""
         return self._overlays[phase]
@@ -65,7 +69,7 @@ class Plan:
                 ones=(self.tile, asc.float32),
                 marks=(self.tile, asc.float32),
                 passed=(self.tile // 8, asc.uint8),  # a bit for each key
-                count=(1, asc.float32),
+                total=(1, asc.float32),
                 table=(2 * self.cores * SLOT, asc.int32),
             ),
         }

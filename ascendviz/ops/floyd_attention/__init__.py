@@ -4,6 +4,7 @@
 2,048 items of 32 x 32 pairs, pivots in 1 chunk, 48 vector cores at work
 """
 
+from ascendviz.ops.floyd_attention.cube_side import CubeSide
 from ascendviz.ops.floyd_attention.empty import EmptyPlan, empty_plan, fill_zeros, is_empty
 from ascendviz.ops.floyd_attention.host import (
     load,
@@ -13,10 +14,11 @@ from ascendviz.ops.floyd_attention.host import (
     verify_device,
 )
 from ascendviz.ops.floyd_attention.inputs import Sizes, example, sizes_of
-from ascendviz.ops.floyd_attention.kernel import CubeSide, VectorSide, floyd_attention
+from ascendviz.ops.floyd_attention.kernel import floyd_attention
 from ascendviz.ops.floyd_attention.plan import Plan, plan
 from ascendviz.ops.floyd_attention.reference import Outputs, attend, definition, reference
 from ascendviz.ops.floyd_attention.tolerance import tolerance
+from ascendviz.ops.floyd_attention.vector_side import VectorSide
 
 __all__ = [
     "CubeSide",

@@ -4,17 +4,18 @@ The tiling is that of hicann/ops-transformer, ``fused_floyd_attention_tiling.cpp
 kernel for it; ours does what ``flash_attention_score_empty_tensor.h`` does with the same fields.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from ascendviz import asc
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.ops.kernel_helpers import tensor_at
+from ascendviz.ops.kernel_helpers import order, store, tensor_of
 from ascendviz.tiling import Piece, ceil_div, tiles
 
-KEYS = {"float16": 90, "float32": 92, "bfloat16": 94}
-ZERO_BYTES = 8192
+TILING_KEYS = {"float16": 90, "float32": 92, "bfloat16": 94}
+ZERO_BYTES = 8192  # the size of the buffer of zeros
 
 
 class Cut(NamedTuple):
@@ -35,11 +36,18 @@ class Cut(NamedTuple):
 
 
 def cut(size: int, itemsize: int, cores: int) -> Cut:
+    """Share out `size` elements. A core that would get nothing is not counted as a tail core."""
     per_block = BLOCK_BYTES // itemsize
     each, extra = divmod(ceil_div(size, per_block), cores)
     if not extra:
-        return Cut(size, cores, 0, each * per_block, 0)
-    return Cut(size, extra, cores - extra if each else 0, (each + 1) * per_block, each * per_block)
+        return Cut(size, formers=cores, tails=0, former_size=each * per_block, tail_size=0)
+    return Cut(
+        size,
+        formers=extra,
+        tails=cores - extra if each else 0,
+        former_size=(each + 1) * per_block,
+        tail_size=each * per_block,
+    )
 
 
 class EmptyPlan(NamedTuple):
@@ -61,43 +69,54 @@ class EmptyPlan(NamedTuple):
 
     def as_upstream(self) -> dict[str, int]:
         """All 11 fields of upstream's tiling data, under its names."""
-        names = "FormerNum", "TailNum", "SingleCoreDataSize", "TailCoreDataSize"
-        start, size = self.attention.piece(self.attention.formers + self.attention.tails - 1)
-        fields = {"attentionOutLastCoreIndex": start, "attentionOutLastCoreDataSize": size}
-        for output, cut in ("attentionOut", self.attention), ("softmaxMax", self.softmax):
-            fields |= {output + name: value for name, value in zip(names, cut[1:], strict=True)}
-        return {"coreNum": self.cores} | fields
+        attention, softmax = self.attention, self.softmax
+        last = attention.piece(attention.formers + attention.tails - 1)
+        return {
+            "coreNum": self.cores,
+            "attentionOutFormerNum": attention.formers,
+            "attentionOutTailNum": attention.tails,
+            "attentionOutSingleCoreDataSize": attention.former_size,
+            "attentionOutTailCoreDataSize": attention.tail_size,
+            "attentionOutLastCoreIndex": last.start,
+            "attentionOutLastCoreDataSize": last.size,
+            "softmaxMaxFormerNum": softmax.formers,
+            "softmaxMaxTailNum": softmax.tails,
+            "softmaxMaxSingleCoreDataSize": softmax.former_size,
+            "softmaxMaxTailCoreDataSize": softmax.tail_size,
+        }
 
 
 def is_empty(query: int, key_1: int, attention: int, softmax: int) -> bool:
     """Whether, by their counts of elements, an input is empty while an output is not."""
-    return not (query and key_1) and bool(attention or softmax)
+    return (query == 0 or key_1 == 0) and (attention > 0 or softmax > 0)
 
 
-def empty_plan(attention: int, softmax: int, dtype: Any = "float16", cores: int = 48) -> EmptyPlan:
+def empty_plan(
+    attention: int, softmax: int, dtype: npt.DTypeLike = "float16", cores: int = 48
+) -> EmptyPlan:
     """Share out `attention` elements of `dtype`, and `softmax` elements of float32."""
-    if (dtype := np.dtype(dtype)).name not in KEYS:
-        raise ValueError(f"The type must be one of {', '.join(KEYS)}, not {dtype}.")
+    if (dtype := np.dtype(dtype)).name not in TILING_KEYS:
+        raise ValueError(f"The type must be one of {', '.join(TILING_KEYS)}, not {dtype}.")
     if cores < 1 or min(attention, softmax) < 0:
         raise ValueError(f"Cannot share {attention} and {softmax} elements among {cores} cores.")
     out = cut(attention, dtype.itemsize, cores) if attention else Cut(0, 0, 0, 0, 0)
-    return EmptyPlan(cores, KEYS[dtype.name], out, cut(softmax, 4, cores))
+    return EmptyPlan(cores, TILING_KEYS[dtype.name], out, cut(softmax, asc.float32.itemsize, cores))
 
 
 @asc.jit
 def fill_zeros(
-    softmax_max: asc.GlobalAddress, softmax_sum: asc.GlobalAddress,
-    attention_out: asc.GlobalAddress, plan: EmptyPlan,
-) -> None:  # fmt: skip
+    softmax_max: asc.GlobalAddress,
+    softmax_sum: asc.GlobalAddress,
+    attention_out: asc.GlobalAddress,
+    plan: EmptyPlan,
+) -> None:
     """Each core copies one buffer of zeros over its piece of each output."""
     zeros = asc.TBuf(asc.TPosition.VECCALC)
     asc.TPipe().init_buffer(zeros, ZERO_BYTES)
-    asc.duplicate(zeros.get(asc.int32), 0, ZERO_BYTES // 4)
-    asc.set_flag(asc.HardEvent.V_MTE3)
-    asc.wait_flag(asc.HardEvent.V_MTE3)
+    asc.duplicate(zeros.get(asc.int32), 0, ZERO_BYTES // asc.int32.itemsize)  # 0 in any type
+    order(asc.HardEvent.V_MTE3)
     cuts = plan.softmax, plan.softmax, plan.attention
     for output, cut in zip((softmax_max, softmax_sum, attention_out), cuts, strict=True):
-        (first, count), dtype = cut.piece(asc.get_block_idx()), output.dtype
-        for start, size in tiles(count, ZERO_BYTES // dtype.itemsize, first):
-            exactly = asc.DataCopyExtParams(1, size * dtype.itemsize)
-            asc.data_copy_pad(tensor_at(output, dtype)[start:], zeros.get(dtype), exactly)
+        mine, target = cut.piece(asc.get_block_idx()), tensor_of(output)
+        for start, size in tiles(mine.size, ZERO_BYTES // output.dtype.itemsize, mine.start):
+            store(target[start:], zeros.get(output.dtype), size)

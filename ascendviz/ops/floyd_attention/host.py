@@ -12,10 +12,11 @@ from ascendviz.model.run import Run
 from ascendviz.ops.arguments import Tensor
 from ascendviz.ops.floyd_attention.empty import EmptyPlan, empty_plan, fill_zeros, is_empty
 from ascendviz.ops.floyd_attention.inputs import Inputs, Sizes
-from ascendviz.ops.floyd_attention.kernel import VectorSide, floyd_attention
+from ascendviz.ops.floyd_attention.kernel import floyd_attention
 from ascendviz.ops.floyd_attention.plan import Plan, plan
 from ascendviz.ops.floyd_attention.reference import COPIES, Outputs, reference
 from ascendviz.ops.floyd_attention.tolerance import tolerance
+from ascendviz.ops.floyd_attention.vector_side import VectorSide
 from ascendviz.ops.shell import Arrays, Case, Shell, contiguous, new_output
 from ascendviz.ops.verification import Expected
 

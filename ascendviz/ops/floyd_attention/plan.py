@@ -6,18 +6,19 @@ gives every core work, and shortens a chunk that the vector unit could not hold.
 
 from dataclasses import dataclass
 from itertools import product
-from math import prod
 from typing import NamedTuple
 
 from ascendviz._support.words import plural
 from ascendviz.asc.vector.selection import RESERVED_BYTES
-from ascendviz.chip import Chip, load_chip
+from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
 from ascendviz.ops.floyd_attention.inputs import Sizes
 from ascendviz.ops.floyd_attention.reference import COPIES
-from ascendviz.tiling import Piece, ceil_div, shares, tiles
+from ascendviz.tiling import Piece, ceil_div, round_up, shares, tiles
 
-I_BLOCK = 32
-LONG = 2048  # from this many pivots on, they come in chunks; a row this long outruns a stride
+I_BLOCK = 32  # values of i in an item
+# From this many pivots on, they come in chunks. A row of so many scores is 256 blocks, and a
+# vector instruction's stride is at most 255.
+LONG = 2048
 
 
 class Task(NamedTuple):
@@ -34,8 +35,8 @@ class Plan:
     """The tiling."""
 
     sizes: Sizes
-    k_block: int
-    chunk: int
+    k_block: int  #: values of k in an item
+    chunk: int  #: pivots in a task
     rows: int  #: how many pairs' scores UB holds at once
     items: tuple[Piece, ...]  #: for each vector core
 
@@ -45,12 +46,21 @@ class Plan:
         return ceil_div(len(self.items), 2)
 
     @property
+    def has_chunks(self) -> bool:
+        """Whether an item takes more than one task."""
+        return self.chunk < self.sizes.pivots
+
+    @property
     def workspace(self) -> dict[str, tuple[int, int]]:
-        """The parts of one vector core's workspace: how many copies, of how many float32s."""
-        pairs, is_cut = min(I_BLOCK, self.sizes.n) * self.k_block, self.chunk < self.sizes.pivots
+        """The parts of one vector core's workspace: how many copies, of how many float32s.
+
+        A part that passes from one stage to another has two copies, since two tasks are under way.
+        """
+        pairs = min(I_BLOCK, self.sizes.n) * self.k_block
         parts = {"scores": (2, pairs * self.chunk), "partial": (2, pairs * self.sizes.depth)}
-        carried = {"factor": (2, pairs * COPIES), "running": (1, pairs * self.sizes.depth)}
-        return parts | carried if is_cut else parts
+        if self.has_chunks:
+            parts |= {"factor": (2, pairs * COPIES), "running": (1, pairs * self.sizes.depth)}
+        return parts
 
     @property
     def workspace_per_core(self) -> int:
@@ -59,7 +69,9 @@ class Plan:
 
     def tasks_of(self, core: int) -> list[Task]:
         """A vector core's tasks. Items are numbered with k fastest, then i, then the head."""
-        first, count = self.items[core] if core < len(self.items) else (0, 0)
+        if core >= len(self.items):  # the second vector core of the last block may have none
+            return []
+        first, count = self.items[core]
         i_blocks, k_blocks = tiles(self.sizes.n, I_BLOCK), tiles(self.sizes.m, self.k_block)
         tasks = []
         for item, j in product(range(first, first + count), tiles(self.sizes.pivots, self.chunk)):
@@ -68,18 +80,33 @@ class Plan:
             tasks.append(Task(head, i_blocks[i], k_blocks[k], j))
         return tasks
 
+    def pair_of(self, task: Task, row: int) -> int:
+        """A task's pairs are its *rows*, with k fastest. This is a row's place in the query."""
+        i, k = divmod(row, task.k.size)
+        return (task.head * self.sizes.n + task.i.start + i) * self.sizes.m + task.k.start + k
+
     def as_upstream(self) -> dict[str, int]:
         """The fields of upstream's tiling data that decide the work, under its names."""
-        b, h, n, m, pivots, d = self.sizes
+        batch, heads, n, m, pivots, depth = self.sizes
         return {
-            "bSize": b * h, "n2Size": n, "s1Size": m, "s2Size": pivots, "dSize": d, "attenbSize": b,
-            "n2BaseSize": I_BLOCK, "n2BaseTailSize": n % I_BLOCK or I_BLOCK,
-            "n2OuterSize": ceil_div(n, I_BLOCK), "s1BaseSize": self.k_block,
-            "s1OuterSize": m // self.k_block, "nRatio": self.chunk // 32,
-            "s2OuterSize": ceil_div(pivots, self.chunk), "coreNum": len(self.items),
+            "bSize": batch * heads,
+            "n2Size": n,
+            "s1Size": m,
+            "s2Size": pivots,
+            "dSize": depth,
+            "attenbSize": batch,
+            "n2BaseSize": I_BLOCK,
+            "n2BaseTailSize": n % I_BLOCK or I_BLOCK,
+            "n2OuterSize": ceil_div(n, I_BLOCK),
+            "s1BaseSize": self.k_block,
+            "s1OuterSize": m // self.k_block,
+            "nRatio": self.chunk // 32,  # upstream counts pivots in units of 32
+            "s2OuterSize": ceil_div(pivots, self.chunk),
+            "coreNum": len(self.items),
             "totalSize": sum(share.size for share in self.items),
-            "splitFactorSize": self.items[0].size, "splitFactorTailSize": self.items[-1].size,
-        }  # fmt: skip
+            "splitFactorSize": self.items[0].size,
+            "splitFactorTailSize": self.items[-1].size,
+        }
 
     def __str__(self) -> str:
         counts = [share.size for share in self.items if share.size]
@@ -90,28 +117,67 @@ class Plan:
         )
 
 
-def ub_buffers(rows: int, chunk: int, depth: int) -> dict[str, tuple[int, ...]]:
-    """What a vector core claims: a queue's (buffers, bytes of each), or a TBuf's (bytes,)."""
-    per_row = max(rows, 8) * COPIES * 4  # brcb writes eight rows at a time
-    return {
-        "tile_in": (2, rows * chunk * 4), "tile_out": (2, rows * max(chunk * 2, depth * 4)),
-        "stat_in": (2, per_row), "stat_out": (4, per_row), "mask_in": (1, chunk),
-        "scratch": (rows * chunk * 2,), "keep": (ceil_div(rows * chunk, 256) * 32,),
-        "packed": (per_row // COPIES,),
-    }  # fmt: skip
+class Claim(NamedTuple):
+    """Some buffers of one size."""
+
+    buffers: int
+    size_bytes: int
+
+
+class UbBuffers(NamedTuple):
+    """What a vector core claims."""
+
+    tile_in: Claim  # scores, or a partial output
+    tile_out: Claim  # weights in 16 bits, or an output
+    stat_in: Claim  # a max, a sum or a factor, with a block for each row
+    stat_out: Claim
+    mask_in: Claim  # one row of the mask
+    scratch: Claim  # that row in float16, for each pair; or rows folded to 64 columns
+    keep: Claim  # a bit for each score
+    packed: Claim  # a float32 for each row
+
+
+def ub_buffers(rows: int, chunk: int, depth: int) -> UbBuffers:
+    """The buffers for `rows` pairs at a time. A float32 is 4 bytes, and a 16-bit float is 2."""
+    scores, spread_rows = rows * chunk, max(rows, 8)  # brcb writes eight rows at a time
+    return UbBuffers(
+        tile_in=Claim(2, scores * 4),
+        tile_out=Claim(2, max(scores * 2, rows * depth * 4)),
+        stat_in=Claim(2, spread_rows * BLOCK_BYTES),
+        stat_out=Claim(4, spread_rows * BLOCK_BYTES),  # three are in use at once
+        mask_in=Claim(1, chunk),
+        scratch=Claim(1, scores * 2),
+        keep=Claim(1, round_up(scores // 8, BLOCK_BYTES)),
+        packed=Claim(1, spread_rows * 4),
+    )
+
+
+def upstream_chunk(pivots: int) -> int:
+    """Upstream cuts the pivots into one, two or four chunks."""
+    if pivots < LONG:
+        return pivots
+    return pivots // 2 if pivots == LONG else pivots // 4
 
 
 def plan(sizes: Sizes, chip: Chip | str = "910B1") -> Plan:
     """Tile a call that has pivots."""
     sizes, chip = Sizes(*sizes).checked(), load_chip(chip)
-    (b, h, n, m, pivots, depth), cores = sizes, min(chip.vector_cores, 2 * chip.cube_cores)
+    batch, heads, n, m, pivots, depth = sizes
     if not pivots:
         raise ValueError("With no pivots there is nothing to tile: see empty_plan.")
-    k_block = 32 if pivots >= LONG or b * h * n * ceil_div(m, 64) > cores else 64
-    count = b * h * ceil_div(n, I_BLOCK) * (m // k_block)
-    upstream = pivots if pivots < LONG else 1024 if pivots == LONG else pivots // 4
-    for chunk, rows in product([upstream, 1024, 512, 256, 128], [64, 32, 16, 8, 4]):
-        needed = RESERVED_BYTES + sum(map(prod, ub_buffers(rows, chunk, depth).values()))
-        if chunk <= upstream and chunk < LONG and rows <= k_block and needed <= chip.ub_bytes:
-            return Plan(sizes, k_block, chunk, rows, tuple(shares(count, min(count, cores))))
+    cores = min(chip.vector_cores, 2 * chip.cube_cores)
+    is_very_small = pivots < LONG and batch * heads * n * ceil_div(m, 64) <= cores  # as upstream
+    k_block = 64 if is_very_small else 32
+    item_count = batch * heads * ceil_div(n, I_BLOCK) * (m // k_block)
+    items = tuple(shares(item_count, min(item_count, cores)))
+
+    # Take the longest chunk that fits UB, and with it the most rows.
+    longest = upstream_chunk(pivots)
+    chunks = [size for size in (longest, 1024, 512, 256, 128) if size <= longest and size < LONG]
+    row_counts = [rows for rows in (64, 32, 16, 8, 4) if rows <= k_block]
+    for chunk, rows in product(chunks, row_counts):
+        claims = ub_buffers(rows, chunk, depth)
+        needed = RESERVED_BYTES + sum(claim.buffers * claim.size_bytes for claim in claims)
+        if needed <= chip.ub_bytes:
+            return Plan(sizes, k_block, chunk, rows, items)
     raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest tile needs {needed:,}.")

@@ -1,65 +1,67 @@
-"""The kernel. Each docstring names its counterpart in ``fused_linear_online_max_sum.h``."""
+"""The kernel. Each docstring names its counterpart in ``fused_linear_online_max_sum.h``.
+
+The cube core makes tiles of logits. Its two vector cores each fold half of a tile's rows into a
+running max and sum. Every block keeps those for all tokens, and at the end they are merged.
+"""
 
 from collections.abc import Callable
-from functools import partial
-from types import SimpleNamespace
-
-import numpy as np
+from math import inf
 
 from ascendviz import asc
-from ascendviz.ops.kernel_helpers import tensor_at
-from ascendviz.ops.online_max_sum.plan import TILE_M, TILE_N, Plan
+from ascendviz.chip import BLOCK_BYTES
+from ascendviz.ops.arguments import LARGEST_FLOAT32
+from ascendviz.ops.kernel_helpers import (
+    CUBE_AND_VECTORS,
+    LANES,
+    PER_BLOCK,
+    load,
+    max_of_rows,
+    order,
+    spread,
+    store,
+    sum_of_rows,
+    tensor_of,
+    with_row_value,
+)
+from ascendviz.ops.online_max_sum.buffers import (
+    ROWS,
+    Arrays,
+    Buffers,
+    IdBuffers,
+    MergeBuffers,
+    TileBuffers,
+)
+from ascendviz.ops.online_max_sum.plan import SLOTS, TILE_M, TILE_N, Plan
 from ascendviz.tiling import Piece, round_up, shares, tiles
 
-F32, Event, RINT = asc.float32, asc.HardEvent, asc.RoundMode.CAST_RINT
-LANES = 64  # float32 elements in a repeat, and also the most rows in half a tile
-TILE_READY, SLOT_FREE = 5, (6, 7)  # cross-core flags
-barrier = partial(asc.pipe_barrier, asc.PipeID.PIPE_V)
+TILE_READY = 5  # a cross-core flag, with upstream's id
+SLOT_FREE = 6, 7  # one for each slot
+QUARTERS = TILE_N // LANES  # repeats in a row of a tile
 
 
-class Scratch(SimpleNamespace):
-    """One phase's buffers, each given as (type, elements). ``pipe.destroy()`` frees UB again."""
-
-    def __init__(self, **wanted: tuple[asc.DataType, int]) -> None:
-        self.pipe, named = asc.TPipe(), vars(self)
-        for name, (dtype, count) in wanted.items():
-            named[name] = asc.TBuf(asc.TPosition.VECCALC)
-            self.pipe.init_buffer(named[name], count * dtype.itemsize)
-            named[name] = named[name].get(dtype)
-
-
-def order(event: asc.HardEvent) -> None:
-    asc.set_flag(event)
-    asc.wait_flag(event)
-
-
-def load(dst: asc.LocalTensor, src: asc.GlobalTensor, count: int) -> None:
-    burst = asc.DataCopyExtParams(1, count * dst.dtype.itemsize)
-    asc.data_copy_pad(dst, src, burst, asc.DataCopyPadExtParams(dst.dtype))
-
-
-def store(dst: asc.GlobalTensor, src: asc.LocalTensor, count: int) -> None:
-    asc.data_copy_pad(dst, src, asc.DataCopyExtParams(1, count * src.dtype.itemsize))
+def barrier() -> None:
+    """The next vector instruction needs the result of the last."""
+    asc.pipe_barrier(asc.PipeID.PIPE_V)
 
 
 def halve(rows: Piece) -> Piece:
-    """This vector core's half of its block's rows. The odd core gets the longer."""
+    """This vector core's half of its block's rows. The second core gets the longer half."""
     half = rows.size // 2
-    is_odd = asc.get_sub_block_idx()
-    return Piece(rows.start + half, rows.size - half) if is_odd else Piece(rows.start, half)
+    if asc.get_sub_block_idx() == 0:
+        return Piece(rows.start, half)
+    return Piece(rows.start + half, rows.size - half)
 
 
 class MaxSum:
-    """One core's share of the work. `gm` has a tensor for each of the kernel's arrays."""
+    """One core's share of the work."""
 
-    def __init__(self, plan: Plan, **arrays: asc.GlobalAddress) -> None:
-        self.plan, self.core = plan, asc.get_block_idx()
+    def __init__(self, plan: Plan, gm: Arrays) -> None:
+        self.plan, self.gm, self.core = plan, gm, asc.get_block_idx()
         self.block = self.core // asc.get_task_ratio()
-        self.gm = SimpleNamespace(**{name: tensor_at(a, a.dtype) for name, a in arrays.items()})
         self.my_tiles = plan.tiles[self.block :: plan.blocks]
 
     def run(self) -> None:
-        """Process: four phases, with a meeting of all cores between them."""
+        """Process: four phases. Between two phases, every core waits for all the others."""
         is_vector = asc.ascend_is_aiv()
         if self.plan.k == 0:
             if is_vector:
@@ -72,33 +74,41 @@ class MaxSum:
         if is_vector:
             self.mask_targets()
         asc.sync_all(is_aiv_only=False)
-        self.consume_tiles() if is_vector else self.produce_tiles()
+        if is_vector:
+            self.consume_tiles()
+        else:
+            self.produce_tiles()
         asc.sync_all(is_aiv_only=False)
         if is_vector:
             self.merge()
 
-    def fill(self, dst: asc.GlobalTensor, part: Piece, value: float) -> None:
-        length = self.plan.fill_length * 4 // dst.dtype.itemsize
-        ub = Scratch(constants=(dst.dtype, length))
-        asc.duplicate(ub.constants, value, length)
-        order(Event.V_MTE3)
-        for first, count in tiles(part.size, length, part.start):
-            store(dst[first:], ub.constants, count)
-        ub.pipe.destroy()
+    # Phase 1: the starting values
 
     def initialise(self) -> None:
         """InitOutputAndWorkspace: this block has seen no logit of any token yet."""
         state = halve(Piece(self.block * self.plan.m, self.plan.m))
-        self.fill(self.gm.running_max, state, -np.inf)
+        self.fill(self.gm.running_max, state, -inf)
         self.fill(self.gm.running_sum, state, 0.0)
         if self.block == 0:
             self.fill(self.gm.predicted, state, 0.0)
 
+    def fill(self, dst: asc.GlobalTensor, part: Piece, value: float) -> None:
+        """Write one value to a part of an array, by storing one buffer again and again."""
+        length = self.plan.fill_length * asc.float32.itemsize // dst.dtype.itemsize
+        ub = Buffers()
+        constants = ub.claim("constants", dst.dtype, length)
+        asc.duplicate(constants, value, length)
+        order(asc.HardEvent.V_MTE3)
+        for first, count in tiles(part.size, length, part.start):
+            store(dst[first:], constants, count)
+        ub.free()
+
     def write_constants(self) -> None:
         """MatmulInputEmptyProcess: with k = 0, every logit is 0."""
-        gm, rows = self.gm, shares(self.plan.m, self.plan.vector_cores)[self.core]
-        for output, value in ((gm.logits_max, 0), (gm.sum_exp, self.plan.n), (gm.predicted, 0)):
-            self.fill(output, rows, float(value))
+        rows = shares(self.plan.m, self.plan.vector_cores)[self.core]
+        self.fill(self.gm.logits_max, rows, 0.0)
+        self.fill(self.gm.sum_exp, rows, float(self.plan.n))
+        self.fill(self.gm.predicted, rows, 0.0)
         if self.plan.return_logits:
             self.zero_logits(rows)
 
@@ -106,170 +116,185 @@ class MaxSum:
         """MatmulInputEmptyMmOut."""
         self.fill(self.gm.logits, Piece(rows.start * self.plan.n, rows.size * self.plan.n), 0.0)
 
-    def claim(self, ids: int, **others: tuple[asc.DataType, int]) -> Scratch:
-        """Buffers for `locate` to work on `ids` ids, and a phase's other buffers."""
-        bits, id_type = (asc.uint8, ids // 8), self.gm.target.dtype
-        self.ub = Scratch(ids=(id_type, ids), place=(F32, ids), inside=bits, below=bits, **others)
-        return self.ub
+    # Phase 2: which targets this shard has
 
-    def locate(self, count: int, first: int, end: int) -> None:
+    def mask_targets(self) -> None:
+        """TargetProcess: tokens are shared out in eights, so no two cores write one mask byte."""
+        plan, gm, per_pass = self.plan, self.gm, 8 * self.plan.mask_bytes_per_pass
+        mine = shares(plan.m, plan.vector_cores, unit=8)[self.core]
+        if mine.size == 0:
+            return
+        ub = IdBuffers(gm.target.dtype, round_up(min(per_pass, mine.size), LANES))
+        for first, count in tiles(mine.size, per_pass, mine.start):
+            load(ub.ids, gm.target[first:], count)
+            order(asc.HardEvent.MTE2_V)
+            self.locate(ub, count, plan.start, plan.end)
+            bits = ub.inside.reinterpret_cast(asc.uint16)
+            asc.bitwise_not(bits, bits, asc.ceildiv(count, 16))  # the mask has 1 for "outside"
+            asc.cast(ub.ids, ub.place, asc.RoundMode.CAST_RINT, count)
+            order(asc.HardEvent.V_MTE3)
+            store(gm.target_mask[first // 8 :], ub.inside, asc.ceildiv(count, 8))
+            store(gm.masked_target[first:], ub.ids, count)
+            order(asc.HardEvent.MTE3_MTE2)
+        ub.free()
+
+    def locate(self, ub: IdBuffers, count: int, first: int, end: int) -> None:
         """Set a bit of `inside` for each id from `first` up to `end`. Its `place` is id - first."""
-        ub, lanes = self.ub, round_up(count, LANES)
-        asc.duplicate(ub.place, 0.0, lanes)  # a comparison reads whole repeats
-        barrier()
-        asc.cast(ub.place, ub.ids, RINT, count)  # only floats can be compared
+        lanes = round_up(count, LANES)
+        if count < lanes:  # a comparison reads whole repeats
+            asc.duplicate(ub.place, 0.0, lanes)
+            barrier()
+        asc.cast(ub.place, ub.ids, asc.RoundMode.CAST_RINT, count)  # only floats can be compared
         barrier()
         asc.compare_scalar(ub.inside, ub.place, float(first), asc.CMPMODE.GE, lanes)
         asc.compare_scalar(ub.below, ub.place, float(end), asc.CMPMODE.LT, lanes)
         barrier()
-        inside, below = (bits.reinterpret_cast(asc.uint16) for bits in (ub.inside, ub.below))
-        asc.bitwise_and(inside, inside, below, lanes // 16)
+        # The bitwise instructions take 16 bits at a time.
+        inside = ub.inside.reinterpret_cast(asc.uint16)
+        asc.bitwise_and(inside, inside, ub.below.reinterpret_cast(asc.uint16), lanes // 16)
         asc.adds(ub.place, ub.place, float(-first), count)
-        self.keep_inside(ub.place, count)
+        self.keep_inside(ub, ub.place, count)
 
-    def keep_inside(self, values: asc.LocalTensor, count: int) -> None:
+    def keep_inside(self, ub: IdBuffers, values: asc.LocalTensor, count: int) -> None:
+        """Zero the values of the ids that `locate` found to be outside."""
         barrier()
-        asc.select(values, self.ub.inside, values, 0.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, count)
+        asc.select(values, ub.inside, values, 0.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, count)
         barrier()
 
-    def mask_targets(self) -> None:
-        """TargetProcess: tokens are shared out in eights, so no two cores write one mask byte."""
-        plan, per_pass = self.plan, 8 * self.plan.mask_bytes_per_pass
-        mine = shares(plan.m, plan.vector_cores, unit=8)[self.core]
-        ub = self.claim(round_up(per_pass, LANES))
-        for first, count in tiles(mine.size, per_pass, mine.start):
-            load(ub.ids, self.gm.target[first:], count)
-            order(Event.MTE2_V)
-            self.locate(count, plan.start, plan.end)
-            bits = ub.inside.reinterpret_cast(asc.uint16)
-            asc.bitwise_not(bits, bits, asc.ceildiv(count, 16))
-            asc.cast(ub.ids, ub.place, RINT, count)
-            order(Event.V_MTE3)
-            store(self.gm.target_mask[first // 8 :], ub.inside, asc.ceildiv(count, 8))
-            store(self.gm.masked_target[first:], ub.ids, count)
-            order(Event.MTE3_MTE2)
-        ub.pipe.destroy()
+    # Phase 3: the tiles
 
     def home_of(self, turn: int) -> tuple[asc.GlobalTensor, int]:
         """Where in GM this block's tile of that turn goes, and the pitch of its rows."""
         rows, columns = self.my_tiles[turn]
         if self.plan.return_logits:
             return self.gm.logits[rows.start * self.plan.n + columns.start :], self.plan.n
-        return self.gm.logits[(2 * self.block + turn % 2) * TILE_M * TILE_N :], TILE_N
+        slot = self.block * SLOTS + turn % SLOTS
+        return self.gm.logits[slot * TILE_M * TILE_N :], TILE_N
 
     def produce_tiles(self) -> None:
         """CVProcess on the cube core, and MMCompute."""
         gm, k = self.gm, self.plan.k
-        matrix = partial(asc.adv.MatmulType, asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype)
         asc.TPipe()  # Matmul takes its buffers from it
-        matmul = asc.adv.Matmul(matrix(), matrix(is_trans=True), matrix())
+        plain = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype)
+        transposed = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype, True)
+        matmul = asc.adv.Matmul(a=plain, b=transposed, c=plain)
         for turn, (rows, columns) in enumerate(self.my_tiles):
-            if turn >= 2:
-                asc.cross_core_wait_flag(SLOT_FREE[turn % 2], 2, asc.PipeID.PIPE_FIX)
+            if turn >= SLOTS:  # each slot is free the first time
+                asc.cross_core_wait_flag(
+                    SLOT_FREE[turn % SLOTS], CUBE_AND_VECTORS, asc.PipeID.PIPE_FIX
+                )
             home, pitch = self.home_of(turn)
             matmul.set_org_shape(self.plan.m, pitch, k)
             matmul.set_single_shape(rows.size, columns.size, k)
             matmul.set_tensor_a(gm.x[rows.start * k :])
             matmul.set_tensor_b(gm.weight[columns.start * k :], transpose=True)
             matmul.iterate_all(home)
-            asc.cross_core_set_flag(TILE_READY, 2, asc.PipeID.PIPE_FIX)
+            asc.cross_core_set_flag(TILE_READY, CUBE_AND_VECTORS, asc.PipeID.PIPE_FIX)
 
     def consume_tiles(self) -> None:
         """CVProcess on a vector core."""
-        row, blocks, half_tile = (F32, LANES), (F32, 8 * LANES), LANES * TILE_N
-        ub = self.claim(
-            LANES, raw=(self.gm.x.dtype, half_tile), z=(F32, half_tile), quarters=blocks,
-            spread=blocks, old_max=row, new_max=row, shift=row, total=row, tile_sum=row,
-            picked=row, row_bytes=(asc.int32, LANES), offsets=(asc.int32, LANES),
-        )  # fmt: skip
-        asc.create_vec_index(ub.row_bytes, 0, LANES)
+        self.ub = ub = TileBuffers(self.gm.target.dtype, self.gm.x.dtype)
+        asc.create_vec_index(ub.row_bytes, 0, ROWS)
         barrier()
-        asc.muls(ub.row_bytes, ub.row_bytes, 4 * TILE_N, LANES)
-        asc.duplicate(ub.shift, 0.0, LANES)  # brcb reads it in eights
+        asc.muls(ub.row_bytes, ub.row_bytes, TILE_N * asc.float32.itemsize, ROWS)
+        asc.duplicate(ub.shift, 0.0, ROWS)  # `spread` reads all of it, even for fewer tokens
         for turn, (rows, columns) in enumerate(self.my_tiles):
-            asc.cross_core_wait_flag(TILE_READY, 2, asc.PipeID.PIPE_MTE2)
-            (home, pitch), mine = self.home_of(turn), halve(rows)
+            asc.cross_core_wait_flag(TILE_READY, CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE2)
+            home, pitch = self.home_of(turn)
+            mine = halve(rows)
             if mine.size:
                 self.fold_tile(home[(mine.start - rows.start) * pitch :], pitch, mine, columns)
                 self.between_tiles()
-            if turn + 2 < len(self.my_tiles):
-                asc.cross_core_set_flag(SLOT_FREE[turn % 2], 2, asc.PipeID.PIPE_MTE3)
-        ub.pipe.destroy()
+            if turn + SLOTS < len(self.my_tiles):  # or nobody would wait for the flag
+                asc.cross_core_set_flag(
+                    SLOT_FREE[turn % SLOTS], CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE3
+                )
+        ub.free()
 
     def between_tiles(self) -> None:
         """The next tile's loads wait for this tile's stores. Upstream has no such wait."""
-        order(Event.MTE3_MTE2)
+        order(asc.HardEvent.MTE3_MTE2)
 
     def fold_tile(self, source: asc.GlobalTensor, pitch: int, rows: Piece, columns: Piece) -> None:
         """OnlineMaxSumProcess: fetch the rows' state, fold half a tile into it, and put it back."""
-        ub, gm, count, state = self.ub, self.gm, rows.size, self.block * self.plan.m + rows.start
+        ub, gm, count = self.ub, self.gm, rows.size
+        state = self.block * self.plan.m + rows.start
         load(ub.ids, gm.masked_target[rows.start :], count)
         load(ub.old_max, gm.running_max[state:], count)
         load(ub.total, gm.running_sum[state:], count)
         self.load_logits(source, pitch, count, columns.size)
         self.pick_targets(count, columns)
         self.update(count)
-        order(Event.V_MTE3)
+        order(asc.HardEvent.V_MTE3)
         store(gm.running_max[state:], ub.new_max, count)
         store(gm.running_sum[state:], ub.total, count)
-        asc.set_atomic_add(F32)
+        asc.set_atomic_add(asc.float32)  # one tile adds the target's logit, and all others add 0
         store(gm.predicted[rows.start :], ub.picked, count)
         asc.set_atomic_none()
 
     def load_logits(self, source: asc.GlobalTensor, pitch: int, count: int, width: int) -> None:
         """DataCopyCastVocabParallelLogitsOut: a narrow tile is padded with -inf, whose exp is 0."""
-        ub = self.ub
+        ub, size = self.ub, source.dtype.itemsize
         if width < TILE_N:
-            asc.duplicate(ub.raw, -np.inf, count * TILE_N)
-            order(Event.V_MTE2)
-        bursts = asc.DataCopyExtParams(
-            count, 2 * width, 2 * (pitch - width), (TILE_N - width) // 16
-        )
-        padding = asc.DataCopyPadExtParams(source.dtype, True, 0, -width % 16, -np.inf)
-        asc.data_copy_pad(ub.raw, source, bursts, padding)
-        order(Event.MTE2_V)
+            asc.duplicate(ub.raw, -inf, count * TILE_N)
+            order(asc.HardEvent.V_MTE2)
+        gap_in_gm = (pitch - width) * size  # bytes
+        gap_in_ub = (TILE_N - width) * size // BLOCK_BYTES  # whole blocks
+        bursts = asc.DataCopyExtParams(count, width * size, gap_in_gm, gap_in_ub)
+        # A copy writes whole blocks, so it must pad each row's last block itself.
+        padding = round_up(width, BLOCK_BYTES // size) - width
+        filler = asc.DataCopyPadExtParams(source.dtype, True, 0, padding, padding_value=-inf)
+        asc.data_copy_pad(ub.raw, source, bursts, filler)
+        order(asc.HardEvent.MTE2_V)
         asc.cast(ub.z, ub.raw, asc.RoundMode.CAST_NONE, count * TILE_N)
 
     def pick_targets(self, count: int, columns: Piece) -> None:
         """OnlineGetPredictedLogits: each row's target logit if this tile has it, and else 0."""
         ub = self.ub
-        self.locate(count, columns.start, columns.start + columns.size)
-        asc.muls(ub.place, ub.place, 4.0, count)  # gather counts bytes
+        self.locate(ub, count, columns.start, columns.start + columns.size)
+        asc.muls(ub.place, ub.place, float(asc.float32.itemsize), count)  # gather counts bytes
         barrier()
-        asc.cast(ub.offsets, ub.place, RINT, count)
+        asc.cast(ub.offsets, ub.place, asc.RoundMode.CAST_RINT, count)
         barrier()
         asc.add(ub.offsets, ub.offsets, ub.row_bytes, count)
         barrier()
         asc.gather(ub.picked, ub.z, ub.offsets.reinterpret_cast(asc.uint32), 0, count)
-        self.keep_inside(ub.picked, count)
-
-    def reduce_rows(self, reduce: Callable[..., None], dst: asc.LocalTensor, count: int) -> None:
-        """A row is four repeats: reduce each quarter, and then the four results."""
-        for i in range(4):
-            reduce(self.ub.quarters[i:], self.ub.z[i * LANES :], LANES, count, 8, 1, 32)
-        barrier()
-        reduce(dst, self.ub.quarters, 4, count, 1, 1, 1)
-        barrier()
+        self.keep_inside(ub, ub.picked, count)
 
     def update(self, count: int) -> None:
         """OnlineMaxCompute and OnlineSumCompute: one step of the running max and sum."""
-        ub, only_value = self.ub, asc.ReduceOrder.ORDER_ONLY_VALUE
-        self.reduce_rows(partial(asc.whole_reduce_max, order=only_value), ub.new_max, count)
+        ub = self.ub
+        # new_max = max(old_max, the row's max)
+        self.reduce_rows(max_of_rows, ub.new_max, count)
         asc.max(ub.new_max, ub.new_max, ub.old_max, count)
         barrier()
-        asc.maxs(ub.shift, ub.new_max, -3.4e38, count)  # -inf minus -inf would be NaN
+
+        # z = exp(z - new_max)
+        asc.maxs(ub.shift, ub.new_max, -LARGEST_FLOAT32, count)  # -inf minus -inf would be NaN
         barrier()
-        asc.brcb(ub.spread, ub.shift, LANES // 8, asc.BrcbRepeatParams())
+        spread(ub.spread, ub.shift, ROWS)
         barrier()
-        row_by_row = asc.BinaryRepeatParams(1, 1, 0, 32, 32, 1)
-        for quarter in (ub.z[i * LANES :] for i in range(4)):
-            asc.sub(quarter, quarter, ub.spread, LANES, count, row_by_row)
+        for i in range(QUARTERS):
+            quarter = ub.z[i * LANES :]
+            asc.sub(quarter, quarter, ub.spread, LANES, count, with_row_value(TILE_N))
         barrier()
         asc.exp(ub.z, ub.z, count * TILE_N)
         barrier()
-        self.reduce_rows(asc.whole_reduce_sum, ub.tile_sum, count)
+
+        # total = total * exp(old_max - new_max) + the row's sum
+        self.reduce_rows(sum_of_rows, ub.tile_sum, count)
         self.rescale(ub.total, ub.old_max, ub.shift, count)
         asc.add(ub.total, ub.total, ub.tile_sum, count)
+
+    def reduce_rows(self, reduce: Callable[..., None], dst: asc.LocalTensor, count: int) -> None:
+        """A row is four repeats: reduce each quarter, and then the four results."""
+        ub = self.ub
+        for i in range(QUARTERS):  # each row's four results go side by side, in one block
+            quarter = ub.z[i * LANES :]
+            reduce(ub.quarters[i:], quarter, LANES, count, pitch=TILE_N, dst_step=PER_BLOCK)
+        barrier()
+        reduce(dst, ub.quarters, QUARTERS, count, pitch=PER_BLOCK)
+        barrier()
 
     def rescale(
         self, total: asc.LocalTensor, old: asc.LocalTensor, new: asc.LocalTensor, count: int
@@ -282,52 +307,71 @@ class MaxSum:
         asc.mul(total, total, old, count)
         barrier()
 
+    # Phase 4: from the blocks' states to the outputs
+
     def merge(self) -> None:
         """AllReduceMaxSumProcess: join all blocks' states, for 64 tokens at a time."""
-        plan, gm, row, table = self.plan, self.gm, (F32, LANES), (F32, self.plan.blocks * LANES)
-        ub = self.claim(LANES, maxes=table, sums=table, top=row, total=row, picked=row)
+        plan, gm = self.plan, self.gm
         mine = shares(plan.m, plan.vector_cores)[self.core]
-        # A repeat is one block's row of the table. A repeat stride of 0 stays on the result.
-        into_one_row = asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0)
-        against_one_row = asc.BinaryRepeatParams(1, 1, 1, 8, 8, 0)
+        if mine.size == 0:
+            return
+        ub = MergeBuffers(gm.target.dtype, plan.blocks)
         for first, count in tiles(mine.size, LANES, mine.start):
-            gaps = 4 * (plan.m - count), (LANES - count) // 8
-            bursts = asc.DataCopyExtParams(plan.blocks, 4 * count, *gaps)
-            for dst, src in ((ub.maxes, gm.running_max), (ub.sums, gm.running_sum)):
-                asc.data_copy_pad(dst, src[first:], bursts, asc.DataCopyPadExtParams(F32))
+            for table, states in (ub.maxes, gm.running_max), (ub.sums, gm.running_sum):
+                load(table, states[first:], count, plan.blocks, gm_pitch=plan.m, ub_pitch=LANES)
             load(ub.picked, gm.predicted[first:], count)
             load(ub.ids, gm.target[first:], count)
-            order(Event.MTE2_V)
-            asc.duplicate(ub.top, -np.inf, count)
-            asc.duplicate(ub.total, 0.0, count)
-            self.locate(count, plan.start, plan.end)
-            asc.max(ub.top, ub.maxes, ub.top, count, plan.blocks, into_one_row)
-            barrier()
-            asc.sub(ub.maxes, ub.maxes, ub.top, count, plan.blocks, against_one_row)
-            barrier()
-            asc.exp(ub.maxes, ub.maxes, count, plan.blocks, asc.UnaryRepeatParams())
-            barrier()
-            asc.mul(ub.sums, ub.sums, ub.maxes, count, plan.blocks, asc.BinaryRepeatParams())
-            barrier()
-            asc.add(ub.total, ub.sums, ub.total, count, plan.blocks, into_one_row)
+            order(asc.HardEvent.MTE2_V)
+            self.locate(ub, count, plan.start, plan.end)
+            self.join_blocks(ub, count)
             asc.sub(ub.picked, ub.picked, ub.top, count)
-            self.keep_inside(ub.picked, count)
-            order(Event.V_MTE3)
+            self.keep_inside(ub, ub.picked, count)
+            order(asc.HardEvent.V_MTE3)
             store(gm.logits_max[first:], ub.top, count)
             store(gm.sum_exp[first:], ub.total, count)
             store(gm.predicted[first:], ub.picked, count)
-            order(Event.MTE3_MTE2)
+            order(asc.HardEvent.MTE3_MTE2)
+        ub.free()
 
-
-Address = asc.GlobalAddress
+    def join_blocks(self, ub: MergeBuffers, count: int) -> None:
+        """``top = max(maxes)`` and ``total = sum(sums * exp(maxes - top))``, over the blocks."""
+        # A repeat is one block's row. An operand with a repeat stride of 0 stays on one row.
+        into_one_row = asc.BinaryRepeatParams(dst_rep_stride=0, src1_rep_stride=0)
+        against_one_row = asc.BinaryRepeatParams(src1_rep_stride=0)
+        blocks = self.plan.blocks
+        asc.duplicate(ub.top, -inf, count)
+        asc.duplicate(ub.total, 0.0, count)
+        barrier()
+        asc.max(ub.top, ub.maxes, ub.top, count, blocks, into_one_row)
+        barrier()
+        asc.sub(ub.maxes, ub.maxes, ub.top, count, blocks, against_one_row)
+        barrier()
+        asc.exp(ub.maxes, ub.maxes, count, blocks, asc.UnaryRepeatParams())
+        barrier()
+        asc.mul(ub.sums, ub.sums, ub.maxes, count, blocks, asc.BinaryRepeatParams())
+        barrier()
+        asc.add(ub.total, ub.sums, ub.total, count, blocks, into_one_row)
 
 
 @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
 def online_max_sum(
-    x: Address, weight: Address, target: Address, logits_max: Address, sum_exp: Address,
-    predicted: Address, target_mask: Address, masked_target: Address, logits: Address,
-    running_max: Address, running_sum: Address, plan: Plan, worker: type[MaxSum] = MaxSum,
-) -> None:  # fmt: skip
-    """The entry point. In low-memory mode, `logits` is only two slots for each block."""
-    arrays = {name: value for name, value in locals().items() if isinstance(value, Address)}
-    worker(plan, **arrays).run()
+    x: asc.GlobalAddress,
+    weight: asc.GlobalAddress,
+    target: asc.GlobalAddress,
+    logits_max: asc.GlobalAddress,
+    sum_exp: asc.GlobalAddress,
+    predicted: asc.GlobalAddress,
+    target_mask: asc.GlobalAddress,
+    masked_target: asc.GlobalAddress,
+    logits: asc.GlobalAddress,
+    running_max: asc.GlobalAddress,
+    running_sum: asc.GlobalAddress,
+    plan: Plan,
+    worker: type[MaxSum] = MaxSum,
+) -> None:
+    """The entry point. `worker` lets a lesson run a subclass that changes one step."""
+    inputs = x, weight, target
+    outputs = logits_max, sum_exp, predicted, target_mask, masked_target, logits
+    workspace = running_max, running_sum
+    gm = Arrays._make(map(tensor_of, (*inputs, *outputs, *workspace)))
+    worker(plan, gm).run()

@@ -6,7 +6,7 @@ Each docstring names its counterpart in ``attention_worker_combine_split_h.h``.
 
 from ascendviz import asc
 from ascendviz.chip import BLOCK_BYTES
-from ascendviz.ops.kernel_helpers import tensor_at
+from ascendviz.ops.kernel_helpers import order, tensor_at
 from ascendviz.ops.worker_combine import context as layout
 from ascendviz.ops.worker_combine.plan import Plan
 from ascendviz.tiling import Piece, tiles
@@ -56,9 +56,10 @@ class Combine:
         self.wide, self.total = wide.get(asc.float32), total.get(asc.float32)
 
     def run(self, layer_id: asc.GlobalAddress, next_layer_id: asc.GlobalAddress) -> None:
-        """Process: wait, combine every tile of every token of this core, and tidy up."""
+        """Process: wait, combine every tile of every token of this core, and hand over."""
         first, count = self.plan.tokens_of(self.core)
-        my_flags = tiles(count * self.rows, self.plan.tile // 2, start=first * self.rows)
+        flags_per_buffer = self.plan.tile // 2  # a flag has 4 bytes, and a row's element has 2
+        my_flags = tiles(count * self.rows, flags_per_buffer, start=first * self.rows)
         if self.plan.need_schedule:
             self.wait_for(my_flags)
         for token in range(first, first + count):
@@ -133,23 +134,28 @@ class Combine:
         asc.pipe_barrier(PIPE_V)
         asc.reduce_sum(self.wide, self.wide, self.total, chunk.size)
         arrived: float = self.wide.get_value(0)
-        asc.set_flag(asc.HardEvent.S_V, 0)  # V must not overwrite what S is still reading
-        asc.wait_flag(asc.HardEvent.S_V, 0)
+        # V must not overwrite what S is still reading.
+        order(asc.HardEvent.S_V, self.pipe.fetch_event_id(asc.HardEvent.S_V))
         return arrived
 
     def hand_over(self, my_flags: list[Piece]) -> None:
         """ClearTokenInfo: once every core is done, free the micro-batch and record its number."""
         asc.sync_all()
-        for chunk in my_flags if self.core % self.plan.slices == 0 else []:
-            zeros = self.y_out.alloc_tensor(asc.int32)
-            asc.duplicate(zeros, 0, chunk.size)
-            self.y_out.enque(zeros)
-            zeros = self.y_out.deque(asc.int32)
-            bursts = asc.DataCopyExtParams(1, chunk.size * 4)
-            asc.data_copy_pad(self.flags[chunk.start :], zeros, bursts)
-            self.y_out.free_tensor(zeros)
+        if self.core % self.plan.slices == 0:  # of the cores that share these tokens, the first
+            for chunk in my_flags:
+                self.clear_flags(chunk)
         if self.core == 0:
             publish(self.words[layout.MICRO_BATCH_ID // 4 :], self.micro_batch)
+
+    def clear_flags(self, chunk: Piece) -> None:
+        """Store zeros, from an output buffer."""
+        zeros = self.y_out.alloc_tensor(asc.int32)
+        asc.duplicate(zeros, 0, chunk.size)
+        self.y_out.enque(zeros)
+        zeros = self.y_out.deque(asc.int32)
+        bursts = asc.DataCopyExtParams(1, chunk.size * 4)
+        asc.data_copy_pad(self.flags[chunk.start :], zeros, bursts)
+        self.y_out.free_tensor(zeros)
 
 
 def publish(place: asc.GlobalTensor, value: int) -> None:
