@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,13 +16,15 @@ THREADS = min(4, os.cpu_count() or 1)  # more would mostly wait for the interpre
 
 
 def slices(length: int, step: int) -> list[slice]:
-    """`length` items, at least one at a time."""
-    return [slice(first, first + max(step, 1)) for first in range(0, length, max(step, 1))]
+    """Cut `length` items into slices of `step`, or of one item if `step` is 0."""
+    step = max(step, 1)
+    return [slice(first, first + step) for first in range(0, length, step)]
 
 
-def for_each(work: Callable[[Chunk], Any], chunks: Iterable[Chunk]) -> None:
+def for_each(work: Callable[[Chunk], object], chunks: Iterable[Chunk]) -> None:
     """Call `work` on each chunk, in any order. As on the chip, overflow is silent."""
-    chunks, quietly = list(chunks), np.errstate(over="ignore", invalid="ignore")(work)
+    chunks = list(chunks)
+    quietly = np.errstate(over="ignore", invalid="ignore")(work)  # each thread has its own setting
     if len(chunks) < 2:
         for chunk in chunks:
             quietly(chunk)

@@ -12,7 +12,7 @@ from ascendviz.tiling import round_up
 SIZE = 1024
 # Each field's byte offset. The kernel reads the four that have names.
 MICRO_BATCH_NUM, FLAGS_ADDRESS, TOKENS_ADDRESS, MICRO_BATCH_ID = 4, 256, 272, 288
-FIELDS = {
+FIELDS = {  # under upstream's names: NumPy's code for the type, and the offset
     "session_num": ("<u4", 0),
     "micro_batch_num": ("<u4", MICRO_BATCH_NUM),
     "micro_batch_size": ("<u4", 8),
@@ -27,7 +27,8 @@ FIELDS = {
     "token_data_buf_size": ("<u8", TOKENS_ADDRESS + 8),
     "micro_batch_id": ("<u4", MICRO_BATCH_ID),
 }
-_ATTENTION_SIDE = 1
+ATTENTION_SIDE = 1  # a schedule_mode
+ROW_ALIGNMENT = 512  # bytes, of a row as it is sent between devices. The kernel does not use it.
 
 
 def field(context: Array, name: str) -> Array:
@@ -39,7 +40,7 @@ def field(context: Array, name: str) -> Array:
 def make_context(tokens: Array | Placeholder, flags: Array, micro_batch_id: int) -> Array:
     """A context for these arrays. The launch fills in their two addresses."""
     micro_batches, batch, rows, hidden = tokens.shape
-    row_bytes = round_up(hidden * tokens.dtype.itemsize, 512)
+    row_bytes = round_up(hidden * tokens.dtype.itemsize, ROW_ALIGNMENT)
     context = np.zeros(SIZE, np.int8)
     for name, value in {
         "session_num": 1,
@@ -48,7 +49,7 @@ def make_context(tokens: Array | Placeholder, flags: Array, micro_batch_id: int)
         "selected_expert_num": rows,
         "attn_to_ffn_token_size": row_bytes,
         "ffn_to_attn_token_size": row_bytes,
-        "schedule_mode": _ATTENTION_SIDE,
+        "schedule_mode": ATTENTION_SIDE,
         "run_flag": 1,
         "token_info_buf_size": flags.nbytes,
         "token_data_buf_size": tokens.nbytes,

@@ -28,6 +28,7 @@ class Split(IntEnum):
 
 
 def _upstream(name: str) -> Any:
+    """A field that upstream's tiling data has too, under this name."""
     return field(metadata={"upstream": name})
 
 
@@ -55,7 +56,7 @@ class Plan:
     @property
     def key(self) -> int:
         """The tiling key, by which upstream picks a compiled kernel."""
-        return self.split + (self.dtype == "bfloat16")
+        return self.split + 1 if self.dtype == "bfloat16" else int(self.split)
 
     def tokens_of(self, core: int) -> Piece:
         """The tokens that a core handles."""
@@ -93,13 +94,18 @@ class Plan:
         )
 
 
+def bytes_per_element(rows: int) -> int:
+    """What UB needs for each element of a tile, if a load brings in `rows` rows."""
+    loaded, result = 2 * rows * 2, 2 * 2  # each is double buffered, in 16 bits
+    return loaded + result + 2 * 4  # a widened row and the total, in float32
+
+
 def tile_limits(experts: int, chip: Chip) -> tuple[int, int]:
     """The longest tile if UB holds all of a token's rows at once, and if it holds one."""
     usable = chip.ub_bytes - HELD_BACK_BYTES
 
     def longest(rows: int) -> int:
-        # Per element: two input buffers and two output buffers at 2 bytes, two float32 rows.
-        return round_down(usable // (2 * 2 * rows + 2 * 2 + 2 * 4), ROW_MULTIPLE)
+        return round_down(usable // bytes_per_element(rows), ROW_MULTIPLE)
 
     return longest(experts + 1), longest(1)
 
@@ -118,6 +124,7 @@ def token_groups(batch: int, cores: int) -> int:
 
 
 def enough_cores(cores: int) -> int:
+    """Upstream is content with four fifths of the chip."""
     return cores * 4 // 5
 
 
@@ -149,23 +156,27 @@ def plan(
     need_schedule, chip = switch("need_schedule", need_schedule), load_chip(chip)
     all_rows, one_row = tile_limits(experts, chip)
     if one_row <= 0:
-        least = HELD_BACK_BYTES + 16 * ROW_MULTIPLE
+        least = HELD_BACK_BYTES + bytes_per_element(1) * ROW_MULTIPLE
         raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest tile needs {least:,}.")
     padded = round_up(hidden, ROW_MULTIPLE)
     if padded <= all_rows:
         split, tile, rows_per_load = Split.BS, padded, experts + 1
     elif padded <= one_row:
+        # Upstream counts a whole set of buffers for each row, so it loads fewer than would fit.
         split, tile, rows_per_load = Split.K, padded, min(experts, one_row // padded)
     else:
         split, tile, rows_per_load = Split.H, one_row, 1
 
     tile_count, groups = ceil_div(padded, tile), token_groups(batch, chip.vector_cores)
-    slices, slice_tiles = 1, int(split is Split.BS)
+    slices = 1
+    slice_tiles = 1 if split is Split.BS else 0  # as upstream; the last slice has all the rest
+    # A small batch leaves cores idle. They may share its tokens, unless they must poll flags.
     may_spread = not need_schedule and groups <= enough_cores(chip.vector_cores)
     if may_spread and (trials := search(batch, tile_count, chip.vector_cores)):
         best = max(trials, key=lambda trial: trial.cores)
         slice_tiles = ceil_div(tile_count, best.slices)
-        slices, groups = ceil_div(tile_count, slice_tiles), trials[-1].groups
+        slices = ceil_div(tile_count, slice_tiles)
+        groups = trials[-1].groups  # upstream takes these from the last trial, not the best
     group_tokens = ceil_div(batch, groups)
     return Plan(
         split=split,
