@@ -1,11 +1,12 @@
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from lab_server import running_lab
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from ascendviz.workbook import site as builder
 
@@ -20,8 +21,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
-@pytest.fixture
-def page(browser):
+@contextmanager
+def offline_page(browser):
     """A page that refuses every request beyond this machine, and notes those and script errors."""
     page = browser.new_page(viewport={"width": 1400, "height": 1000})
     page.set_default_timeout(120_000)
@@ -37,40 +38,75 @@ def page(browser):
     page.close()
 
 
+@pytest.fixture
+def page(browser):
+    with offline_page(browser) as page:
+        yield page
+
+
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     return builder.build(tmp_path_factory.mktemp("site")).parent
 
 
-@pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("lab")
-    with running_lab(Path(sys.executable).with_name("ascendviz"), scratch) as server:
-        yield server | {"folder": scratch / "lessons"}
+class Lab:
+    """A real JupyterLab, open in a page."""
 
+    PANEL = "jupyterapp.shell.currentWidget"
 
-@pytest.fixture
-def open_in_lab(page, lab):
-    """Opens a notebook in the real JupyterLab. Its kernel ends with the test."""
+    def __init__(self, page, folder):
+        self.page, self.folder = page, folder
 
-    def open_notebook(name):
-        page.goto(f"{lab['url']}lab/tree/{name}.ipynb?token={lab['token']}&reset")
-        context = "window.jupyterapp?.shell.currentWidget?.sessionContext"
-        page.wait_for_function(f"{context}?.session?.kernel?.status === 'idle'")
+    def on_notebook(self, script):
+        return self.page.evaluate(f"async () => await {self.PANEL}.{script}")
 
-    yield open_notebook
-    page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
+    def open(self, name):
+        options = {"path": f"{name}.ipynb"}
+        command = (
+            "async options => { await jupyterapp.commands.execute('docmanager:open', options) }"
+        )
+        self.page.evaluate(command, options)
+        self.page.wait_for_function(
+            f"path => {self.PANEL}?.context?.path === path && "
+            f"{self.PANEL}.sessionContext.session?.kernel?.status === 'idle'",
+            arg=options["path"],
+        )
 
-
-@pytest.fixture
-def run_in_lab(page, open_in_lab):
-    """Opens a notebook, runs all of it, and returns its cells."""
-
-    def run(name):
-        open_in_lab(name)
-        page.evaluate("() => jupyterapp.commands.execute('notebook:run-all-cells')")
-        cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")
+    def run(self, name):
+        """Opens a notebook, runs all of it, and returns its cells."""
+        self.open(name)
+        self.page.evaluate("() => jupyterapp.commands.execute('notebook:run-all-cells')")
+        cells = self.on_notebook("model.toJSON().cells")
         assert not [o for c in cells for o in c.get("outputs", []) if o["output_type"] == "error"]
         return cells
 
-    return run
+    def output_of(self, number):
+        """JupyterLab draws only the cells in view, so scroll to this one."""
+        self.on_notebook(f"content.scrollToItem({number}, 'end')")
+        return self.page.locator(f'.jp-Cell[data-windowed-list-index="{number}"] .jp-OutputArea')
+
+    def close_all(self):
+        """Shuts the kernels down, and closes the notebooks without saving."""
+        self.page.evaluate("""async () => {
+            await jupyterapp.serviceManager.sessions.shutdownAll();
+            for (const panel of [...jupyterapp.shell.widgets("main")]) panel.dispose();
+        }""")
+        expect(self.page.locator(".jp-Notebook")).to_have_count(0)
+
+
+@pytest.fixture(scope="session")
+def loaded_lab(browser, tmp_path_factory):
+    """Loading JupyterLab takes as long as running a lesson, so all tests share one page."""
+    scratch = tmp_path_factory.mktemp("lab")
+    command = Path(sys.executable).with_name("ascendviz")
+    with running_lab(command, scratch) as server, offline_page(browser) as page:
+        page.goto(f"{server['url']}lab?token={server['token']}")
+        page.wait_for_function("window.jupyterapp")
+        page.evaluate("async () => { await jupyterapp.restored }")
+        yield Lab(page, scratch / "lessons")
+
+
+@pytest.fixture
+def lab(loaded_lab):
+    yield loaded_lab
+    loaded_lab.close_all()

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from ascendviz.workbook import lessons
 
 pytestmark = pytest.mark.browser
-PANEL = "jupyterapp.shell.currentWidget"
 HASH_OF_IMAGE = """async image => {
     const bytes = await (await fetch(image.src)).arrayBuffer();
     return [...new Uint8Array(await crypto.subtle.digest("SHA-256", bytes))];
@@ -26,12 +25,6 @@ def cells_showing(cells, kind):
     ]
 
 
-def output_of(page, number):
-    """JupyterLab draws only the cells in view, so scroll to this one."""
-    page.evaluate(f"{PANEL}.content.scrollToItem({number}, 'end')")
-    return page.locator(f'.jp-Cell[data-windowed-list-index="{number}"] .jp-OutputArea')
-
-
 def frames_drawn_in_order(page, site, lesson):
     """For each control, the name and the hash of every frame. The site draws all in their cell."""
     page.goto((site / "lessons" / f"{lesson}.html").as_uri())
@@ -46,12 +39,12 @@ def frames_drawn_in_order(page, site, lesson):
 
 
 @pytest.mark.parametrize("lesson", lessons.shipped())
-def test_after_the_last_cell_every_stop_shows_the_right_frame(lesson, page, site, run_in_lab):
+def test_after_the_last_cell_every_stop_shows_the_right_frame(lesson, page, site, lab):
     wanted = frames_drawn_in_order(page, site, lesson)
-    cells = run_in_lab(lesson)
+    cells = lab.run(lesson)
     assert wanted
     for number, frames in zip(cells_showing(cells, "control"), wanted, strict=True):
-        output = output_of(page, number)
+        output = lab.output_of(number)
         handle, image = output.locator(".noUi-handle"), output.locator(".widget-image")
         for stop, (name, frame) in enumerate(frames.items()):
             handle.press("ArrowRight" if stop else "Home")
@@ -61,38 +54,38 @@ def test_after_the_last_cell_every_stop_shows_the_right_frame(lesson, page, site
         expect(output.locator(".ascendviz-still")).to_be_hidden()
 
 
-def expect_saved_pictures(page, numbers):
+def expect_saved_pictures(lab, numbers):
     for number in numbers:
-        output = output_of(page, number)
+        output = lab.output_of(number)
         expect(output.get_by_text("Run All Cells")).to_be_visible(timeout=30_000)
         expect(output.locator("img:visible")).to_have_js_property("naturalWidth", 990)
         expect(output.get_by_text("model not found")).to_be_hidden()
 
 
-def test_a_saved_lesson_shows_its_pictures_after_a_restart(page, lab, open_in_lab, run_in_lab):
-    lesson = lessons.read(lab["folder"] / "03_pipelines.ipynb")
-    lessons.write(lesson, lab["folder"] / "saved.ipynb")
-    cells = run_in_lab("saved")
+def test_a_saved_lesson_shows_its_pictures_after_a_restart(lab):
+    lessons.write(lessons.read(lab.folder / "03_pipelines.ipynb"), lab.folder / "saved.ipynb")
+    cells = lab.run("saved")
     controls, viewers = cells_showing(cells, "control"), cells_showing(cells, "viewer")
     assert controls
     assert viewers
-    page.evaluate(f"{PANEL}.context.save()")
-    page.evaluate(f"{PANEL}.sessionContext.restartKernel()")
-    expect_saved_pictures(page, controls + viewers)
+    lab.on_notebook("context.save()")
+    lab.on_notebook("sessionContext.restartKernel()")
+    expect_saved_pictures(lab, controls)  # a viewer that is on the screen needs no kernel
 
-    page.evaluate(f"{PANEL}.sessionContext.shutdown()")
-    open_in_lab("saved")
-    expect_saved_pictures(page, controls + viewers)
-    expect(page.locator(".jp-CodeCell .cm-lineNumbers:visible").first).to_be_visible()
+    lab.close_all()
+    lab.open("saved")
+    expect_saved_pictures(lab, controls + viewers)
+    expect(lab.page.locator(".jp-CodeCell .cm-lineNumbers:visible").first).to_be_visible()
 
-    # A copy from someone else is not trusted, so JupyterLab removes its styles and widgets.
-    received = lessons.read(lab["folder"] / "saved.ipynb")
-    received.cells[0].source += " Changed."
-    lessons.write(received, lab["folder"] / "received.ipynb")
-    open_in_lab("received")
-    expect_saved_pictures(page, controls + viewers)
-
-    run_in_lab("saved")
-    output = output_of(page, controls[0])
+    lab.run("saved")
+    output = lab.output_of(controls[0])
     expect(output.locator(".noUi-handle")).to_be_visible(timeout=30_000)
     expect(output.get_by_text("Run All Cells")).to_be_hidden()
+
+    # A copy from someone else is not trusted, so JupyterLab removes its styles and widgets.
+    lab.close_all()
+    received = lessons.read(lab.folder / "saved.ipynb")
+    received.cells[0].source += " Changed."
+    lessons.write(received, lab.folder / "received.ipynb")
+    lab.open("received")
+    expect_saved_pictures(lab, controls + viewers)

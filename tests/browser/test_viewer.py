@@ -70,7 +70,7 @@ def zoom_hover_and_follow(page):
     expect(page.locator(".jp-Dialog")).to_have_count(0)
 
 
-def test_in_jupyterlab(page, lab, run_in_lab):
+def test_in_jupyterlab(lab):
     source = (
         "import ascendviz as av\n"
         "op = av.ops.worker_combine\n"
@@ -78,9 +78,9 @@ def test_in_jupyterlab(page, lab, run_in_lab):
     )
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    lessons.write(notebook, lab["folder"] / "viewer.ipynb")
-    run_in_lab("viewer")
-    zoom_hover_and_follow(page)
+    lessons.write(notebook, lab.folder / "viewer.ipynb")
+    lab.run("viewer")
+    zoom_hover_and_follow(lab.page)
 
 
 def test_in_the_exported_lesson(page, site):
