@@ -8,6 +8,8 @@ Read an operator's files in that order. Its ``inputs``, ``tolerance`` and ``host
 import importlib.util
 from types import ModuleType
 
+from ascendviz.ops.kernel_helpers import tensor_at, with_row_value
+from ascendviz.ops.rounding_error import sum_error
 from ascendviz.ops.verification import (
     DeviceVerification,
     InconclusiveError,
@@ -15,7 +17,15 @@ from ascendviz.ops.verification import (
     VerificationError,
 )
 
-__all__ = ["DeviceVerification", "InconclusiveError", "Verification", "VerificationError"]
+__all__ = [
+    "DeviceVerification",
+    "InconclusiveError",
+    "Verification",
+    "VerificationError",
+    "sum_error",
+    "tensor_at",
+    "with_row_value",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -12,7 +12,7 @@ from ascendviz.ops.online_max_sum.host import (
     verify_device,
 )
 from ascendviz.ops.online_max_sum.inputs import example
-from ascendviz.ops.online_max_sum.kernel import MaxSum, online_max_sum
+from ascendviz.ops.online_max_sum.kernel import MaxSum, halve, online_max_sum
 from ascendviz.ops.online_max_sum.plan import Plan, plan, tile_order
 from ascendviz.ops.online_max_sum.reference import Outputs, cross_entropy, definition, reference
 from ascendviz.ops.online_max_sum.tolerance import statistics_gaps, tolerance
@@ -24,6 +24,7 @@ __all__ = [
     "cross_entropy",
     "definition",
     "example",
+    "halve",
     "load",
     "online_max_sum",
     "plan",

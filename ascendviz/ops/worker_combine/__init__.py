@@ -12,7 +12,7 @@ from ascendviz.ops.worker_combine.host import (
     verify_device,
 )
 from ascendviz.ops.worker_combine.inputs import example
-from ascendviz.ops.worker_combine.kernel import Combine, worker_combine
+from ascendviz.ops.worker_combine.kernel import Combine, publish, worker_combine
 from ascendviz.ops.worker_combine.plan import Plan, Split, plan, search, tile_limits
 from ascendviz.ops.worker_combine.reference import Outputs, reference, weighted_sum
 
@@ -25,6 +25,7 @@ __all__ = [
     "load",
     "plan",
     "plan_for",
+    "publish",
     "reference",
     "search",
     "simulate",
