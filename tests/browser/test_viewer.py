@@ -7,7 +7,7 @@ import re
 import nbformat
 import numpy as np
 import pytest
-from kernels import double, doubling
+from kernels import double, doubling, run_body
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -126,6 +126,19 @@ def test_the_critical_path_says_where_it_leaves_the_cores_shown(page, tmp_path):
     page.goto((tmp_path / "page.html").as_uri())
     page.get_by_text("Critical path", exact=True).click()
     expect(page.get_by_role("status")).to_contain_text("also runs on vector core")
+
+
+def test_it_opens_on_the_core_of_a_finding(page, tmp_path):
+    def body(x, z, ub):
+        av.asc.data_copy(ub, x, 64)
+        if av.asc.get_block_idx() == 37:
+            av.asc.adds(ub, ub, 1, 64)
+
+    show(page, run_body(body, 40), tmp_path)
+    scroller = page.locator("canvas").locator("..")
+    expect(scroller).not_to_have_js_property("scrollTop", 0)
+    pixels = np.asarray(Image.open(io.BytesIO(scroller.screenshot())).convert("RGB"), int)
+    assert (abs(pixels - (0xE5, 0x38, 0x3B)).sum(axis=2) < 30).any()  # a finding's red outline
 
 
 def test_on_200_000_events(page, tmp_path):
