@@ -153,6 +153,8 @@ class Shell:
 
 def _read_output(item: Any, want: Array) -> Array:
     """One of a device's outputs, from a file or from memory. Its type is never converted."""
+    if isinstance(item, str):  # an output is never a setting, so even one word is a path
+        item = {"path": item}
     if isinstance(item, Mapping):
         return load_array(**{"dtype": want.dtype, "shape": want.shape, **item})
     array = in_native_form(np.asarray(item), want.dtype)

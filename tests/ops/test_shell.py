@@ -102,6 +102,13 @@ def test_outputs_in_memory_are_read_as_files_are():
             op.verify_device({"next_layer_id": wrong}, **case)
 
 
+def test_an_outputs_file_may_be_named_by_one_word(tmp_path, monkeypatch):
+    op = av.ops.worker_combine
+    monkeypatch.chdir(tmp_path)
+    op.reference(**op.example("tiny")).y.tofile("dump")
+    assert all(op.verify_device({"y": "dump"}, **op.example("tiny")))
+
+
 def test_every_output_that_was_not_given_is_named():
     op = av.ops.worker_combine
     case = op.example("tiny")

@@ -19,7 +19,7 @@ from ascendviz.ops.rounding_error import ROUNDING, SOFTMAX_ERROR, sum_error, wid
 
 
 def probability_tolerance(probabilities: Array, query: Array, key: Array, **settings: Any) -> Array:
-    """How far each of the reference's `probabilities` can move. It is 0 for most."""
+    """How far each of the reference's `probabilities` can move."""
     inputs = Inputs(query, key, **settings)
     query, key = np.ascontiguousarray(query), np.ascontiguousarray(key)
     allowed = np.zeros(probabilities.shape, np.float32)

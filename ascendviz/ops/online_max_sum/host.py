@@ -20,7 +20,10 @@ from ascendviz.tiling import ceil_div
 
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
-    inputs = Inputs(**case)
+    return _plan(Inputs(**case), chip)
+
+
+def _plan(inputs: Inputs, chip: Chip | str) -> Plan:
     sizes, ids = (inputs.m, inputs.k, inputs.n), (inputs.start, inputs.end)
     return plan(*sizes, *ids, inputs.return_logits, inputs.target.dtype, chip)
 
@@ -45,8 +48,7 @@ def simulate(
     :param options: for `launch`, such as ``strict=False`` or ``values=False``.
     """
     inputs = Inputs(x, weight, target, start, end, return_logits)
-    case = {"x": x, "weight": weight, "target": target, "start": start, "end": end}
-    plan = plan or plan_for(case | {"return_logits": return_logits}, chip)
+    plan = plan or _plan(inputs, chip)
     if plan.vector_cores != 2 * plan.blocks:
         raise ValueError(
             f"The kernel needs two vector cores for each cube core, not {plan.vector_cores} for "

@@ -25,13 +25,14 @@ class Combine:
         plan: Plan,
     ) -> None:
         self.plan, self.dtype, self.core = plan, y.dtype, asc.get_block_idx()
-        self.rows = plan.experts + 1
+        self.rows = plan.experts + 1  # of each token. The last is the shared expert's.
         self.scales, self.y = tensor_at(scales, asc.float32), tensor_at(y, y.dtype)
         self.find_inputs(context)
         self.claim_buffers()
 
     def find_inputs(self, context: asc.GlobalAddress) -> None:
         """Init, first half: pick the micro-batch, and follow the context's two pointers."""
+        # The context is read as words of 4 bytes, and as pointers of 8. `layout` counts bytes.
         self.words, pointers = tensor_at(context, asc.uint32), tensor_at(context, asc.uint64)
         self.micro_batch = self.words.get_value(layout.MICRO_BATCH_ID // 4)
         if self.plan.need_schedule:
@@ -49,6 +50,7 @@ class Combine:
         self.rows_in = asc.TQue(asc.TPosition.VECIN, 1)
         self.y_out = asc.TQue(asc.TPosition.VECOUT, 1)
         wide, total = asc.TBuf(asc.TPosition.VECCALC), asc.TBuf(asc.TPosition.VECCALC)
+        # Sizes are in bytes: 2 for each element of a row or of y, and 4 for a float32.
         self.pipe.init_buffer(self.rows_in, 2, self.plan.rows_per_load * tile * 2)
         self.pipe.init_buffer(self.y_out, 2, tile * 2)
         self.pipe.init_buffer(wide, tile * 4)

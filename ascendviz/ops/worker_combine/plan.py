@@ -44,13 +44,13 @@ class Plan:
     hidden: int = _upstream("H")
     need_schedule: int = _upstream("needSchedule")
     groups: int = _upstream("BsSplitCoreNum")
-    group_tokens: int = _upstream("mainCoreBsLoopNum")
+    group_tokens: int = _upstream("mainCoreBsLoopNum")  #: in each group but the last
     last_group_tokens: int = _upstream("tailCoreBsLoopNum")
     tile: int = _upstream("HSplitFactor")  #: elements of a row that are handled at once
     slices: int = _upstream("HSplitCoreNum")
-    slice_tiles: int = _upstream("mainCoreHLoopNum")
+    slice_tiles: int = _upstream("mainCoreHLoopNum")  #: in each slice but the last
     last_slice_tiles: int = _upstream("tailCoreHLoopNum")
-    rows_per_load: int
+    rows_per_load: int  #: of one token, in one copy
     workspace_bytes: int = 32  #: upstream asks for it; no kernel uses it
 
     @property
@@ -73,6 +73,7 @@ class Plan:
     def as_upstream(self) -> dict[str, int]:
         """All 17 fields of upstream's tiling data, under its names."""
         named = {f.metadata["upstream"]: getattr(self, f.name) for f in fields(self) if f.metadata}
+        # Upstream cuts only the experts' rows into loads. The shared expert's row is not counted.
         if self.split is Split.BS:
             factor, loads, left_over = self.experts, 1, self.experts
         else:
