@@ -22,6 +22,28 @@ CACHE_LINE_BYTES = 64  # of the scalar unit's data cache
 
 
 @dataclass(frozen=True)
+class Limits:
+    """What every Atlas A2 allows."""
+
+    blocks: int  #: in one launch
+    buffers: int  #: in one TPipe
+    bursts: int  #: in one copy
+    flag_ids: int  #: for each pair of pipes
+    cross_core_flag_ids: int
+    cross_core_count: int  #: how many sets of one cross-core flag can be waiting
+    vector_queue_depths: Mapping[str, int]  #: how many instructions can wait on each pipe
+    cube_queue_depths: Mapping[str, int]
+    select_scratch_bytes: int  #: at the top of UB, which `select` overwrites
+    self_ordering_fractals: int  #: an `mmad` with this many results needs no barrier after it
+    l2_line_bytes: int
+    bank_groups: int  #: of UB
+    bank_bytes: int
+
+
+LIMITS = Limits(**read_data("chips.json")["limits"])
+
+
+@dataclass(frozen=True)
 class Costs:
     """The constants of the cost model."""
 

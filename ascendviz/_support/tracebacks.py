@@ -1,11 +1,13 @@
 """Keeping the library's own frames out of the errors that a learner sees."""
 
+import ast
 import functools
+import linecache
 import os
 import sysconfig
 from collections.abc import Callable
 from types import FrameType, TracebackType
-from typing import ParamSpec, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,3 +47,18 @@ def _from_users_frame(entry: TracebackType | None) -> TracebackType | None:
     while entry and not is_users(entry.tb_frame):
         entry = entry.tb_next
     return entry
+
+
+def raise_at(file: str, line: int, function: str, error: BaseException) -> NoReturn:
+    """Raise `error` so that its traceback ends on a line of the kernel, which has returned."""
+    source = linecache.getline(file, line).rstrip()
+    tree = ast.parse("raise error")
+    for node in (tree.body[0], *ast.iter_child_nodes(tree.body[0])):
+        vars(node).update(
+            lineno=line,
+            end_lineno=line,
+            col_offset=len(source) - len(source.lstrip()),
+            end_col_offset=len(source.encode()),
+        )
+    exec(compile(tree, file, "exec").replace(co_name=function), {"error": error})
+    raise error

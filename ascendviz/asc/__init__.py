@@ -11,6 +11,7 @@ from ascendviz.asc import adv as adv
 from ascendviz.asc.adv import CubeFormat as CubeFormat
 from ascendviz.asc.copies import *
 from ascendviz.asc.cube import *
+from ascendviz.asc.cube_params import *
 from ascendviz.asc.dtypes import *
 from ascendviz.asc.enums import *
 from ascendviz.asc.kernel import Kernel as Kernel

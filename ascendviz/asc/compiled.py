@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ascendviz.asc.dtypes import BY_NUMPY, DataType, float16, float32, int8, int32, whole
+from ascendviz.asc.frames import is_internal
 from ascendviz.asc.scalars import (
     BIT,
     BITWISE,
@@ -29,7 +30,6 @@ from ascendviz.asc.scalars import (
     untyped,
 )
 from ascendviz.asc.structs import Struct
-from ascendviz.model.frames import is_internal
 from ascendviz.model.record import Site
 
 Report = Callable[[str, str, Site], None]  # takes an effect, a message and a line

@@ -9,28 +9,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz.asc.cube import Nd2NzParams, copy_nd_to_nz
-from ascendviz.asc.decode import Decoder, do_nothing
+from ascendviz._support.types import Array
+from ascendviz.asc.cube import copy_nd_to_nz
+from ascendviz.asc.cube_params import Nd2NzParams
+from ascendviz.asc.decode import Decoder, named_extent
 from ascendviz.asc.dtypes import DataType, check_dtype, to_scalar, whole
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.asc.transfers import finish_store, issue_with_gm
-from ascendviz.chip import BLOCK_BYTES
+from ascendviz.chip import BLOCK_BYTES, LIMITS
+from ascendviz.model.checks.leftovers import MARKED
 from ascendviz.model.core import Core, calling_core
-from ascendviz.model.findings import Fault, NotModelled
+from ascendviz.model.findings import BadArgument, Flaw, Kind, NotModelled
 from ascendviz.model.footprint import Footprint
+from ascendviz.model.instruction import Instruction, do_nothing
 from ascendviz.model.local_memory import POISON
-from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import MTE2, MTE3, Mode, Transfer, V
 from ascendviz.model.timing import cost
 from ascendviz.tiling import round_down, round_up
 
 __all__ = [
-    "DataCopyExtParams", "DataCopyPadExtParams", "DataCopyPadParams", "DataCopyParams",
-    "data_copy", "data_copy_pad", "set_atomic_add", "set_atomic_none",
-]  # fmt: skip
+    "DataCopyExtParams",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "data_copy",
+    "data_copy_pad",
+    "set_atomic_add",
+    "set_atomic_none",
+]
 
 Tensor = GlobalTensor | LocalTensor
-MOST_BURSTS = 4095
 ATOMIC_TYPES = ("int8", "int16", "int32", "float16", "bfloat16", "float32")
 
 
@@ -57,16 +65,19 @@ class DataCopyExtParams(NamedTuple):
 
 
 class DataCopyPadParams(NamedTuple):
-    """How many elements to put either side of each loaded burst, and (if `is_pad`) their value."""
+    """How many elements to put either side of each loaded burst, and (if `is_pad`) their *bits*.
+
+    For example, 0xFC00 is minus infinity in float16.
+    """
 
     is_pad: bool = False
     left_padding: int = 0
     right_padding: int = 0
-    padding_value: float = 0
+    padding_value: int = 0
 
 
 class DataCopyPadExtParams(NamedTuple):
-    """As `DataCopyPadParams`, with the element type."""
+    """As `DataCopyPadParams`, but `padding_value` is a number of the type `dtype`."""
 
     dtype: DataType
     is_pad: bool = False
@@ -113,23 +124,24 @@ def set_atomic_add(dtype: DataType) -> None:
     """Make this core's stores add to GM, as `dtype`, until `set_atomic_none`."""
     core = calling_core()
     if check_dtype(dtype).name not in ATOMIC_TYPES:
-        raise Fault("bad_argument", f"Atomic adds take {', '.join(ATOMIC_TYPES)}, not {dtype}.")
-    core.atomic, core.atomic_site = dtype, core.site
+        raise BadArgument(f"Atomic adds take {', '.join(ATOMIC_TYPES)}, not `{dtype}`.")
+    core.registers.atomic, core.registers.atomic_site = dtype, core.site
 
 
 def set_atomic_none() -> None:
     """Make this core's stores overwrite GM again."""
-    calling_core().atomic = None
+    calling_core().registers.atomic = None
 
 
 def _copy(
     core: Core, decode: Callable[..., Instruction], dst: Any, src: Any, size: Any, padding: Any
 ) -> None:
+    # A place in GM changes from tile to tile, so the key holds only its type.
     place: GlobalTensor | None = None
     if type(src) is GlobalTensor:
         place, key = src, (decode, dst, src.dtype, size, padding)
     elif type(dst) is GlobalTensor:
-        place, key = dst, (decode, dst.dtype, src, size, (padding, core.atomic))
+        place, key = dst, (decode, dst.dtype, src, size, (padding, core.registers.atomic))
     else:
         key = decode, dst, src, size, padding
     instruction = core.decoded.get(key)
@@ -144,148 +156,203 @@ def _copy(
 def _common_type(name: str, dst: Tensor, src: Tensor) -> DataType:
     kinds = type(dst).__name__, type(src).__name__
     if not (isinstance(dst, Tensor) and isinstance(src, Tensor) and "LocalTensor" in kinds):
-        raise Fault(
-            "bad_argument",
-            f"{name} cannot copy to a {kinds[0]} from a {kinds[1]}.",
+        raise BadArgument(
+            f"`{name}` cannot copy to a {kinds[0]} from a {kinds[1]}.",
             "One side must be a LocalTensor, and the other a LocalTensor or GlobalTensor.",
         )
     if dst.dtype is not src.dtype:
-        message = f"{name} does not convert: dst is {dst.dtype} and src is {src.dtype}."
-        raise Fault("bad_argument", message, "Copy, then convert with asc.cast.")
+        raise BadArgument(
+            f"`{name}` does not convert: dst is `{dst.dtype}` and src is `{src.dtype}`.",
+            "Copy, then convert with `asc.cast`.",
+        )
     return dst.dtype
 
 
-def _rows(length: int, gap: int, count: int) -> Footprint:
+def _bursts(length: int, gap: int, count: int) -> Footprint:
     return Footprint(0, length, length + gap if count > 1 else 0, count)
 
 
+def _field(params: Bursts, name: str, most: int) -> int:
+    return whole(f"`{name}`", getattr(params, name), 0, most)
+
+
 def _decode_blocks(core: Core, dst: Tensor, src: Tensor, size: Any, _: None) -> Instruction:
+    """`data_copy`, in which everything counts whole blocks."""
     decoder = Decoder(core, "data_copy")
     itemsize = _common_type("data_copy", dst, src).itemsize
     if isinstance(size, DataCopyParams):
-        bursts = whole("block_count", size.block_count, 0, MOST_BURSTS)
+        count = _field(size, "block_count", LIMITS.bursts)
         length, src_gap, dst_gap = (
-            whole(field, getattr(size, field), 0, 65_535) * BLOCK_BYTES
-            for field in size._fields[1:]
+            _field(size, name, 2**16 - 1) * BLOCK_BYTES
+            for name in ("block_len", "src_stride", "dst_stride")
         )
     else:
-        asked = whole("count", size) * itemsize
-        bursts, length, src_gap, dst_gap = 1, round_down(asked, BLOCK_BYTES), 0, 0
+        asked = whole("`count`", size) * itemsize
+        count, length, src_gap, dst_gap = 1, round_down(asked, BLOCK_BYTES), 0, 0
         if length != asked:
-            message = (
-                f"data_copy of {size} elements is {asked} bytes. The chip rounds that down to "
-                f"whole {BLOCK_BYTES}-byte blocks, so only {length // itemsize} elements move."
-            )
             local = decoder.local("dst", src if isinstance(dst, GlobalTensor) else dst)
-            local.buffer.named(local)
-            about = f"{size} elements", local.buffer.family
-            decoder.faults.append(("truncated_copy", message, "Use asc.data_copy_pad.", *about))
-    source, target = _rows(length, src_gap, bursts), _rows(length, dst_gap, bursts)
-    if not length * bursts:
+            decoder.flaws.append(_truncation(core, local, asked // itemsize, length // itemsize))
+    source, target = _bursts(length, src_gap, count), _bursts(length, dst_gap, count)
+    if not length * count:
         return decoder.finish(MTE3 if isinstance(dst, GlobalTensor) else MTE2, do_nothing, 0)
     if isinstance(dst, GlobalTensor) and isinstance(src, LocalTensor):
         return _store(decoder, target, src, source)
     if isinstance(dst, LocalTensor) and isinstance(src, LocalTensor):
         return _move(decoder, dst, target, src, source)
-    return _load(decoder, decoder.local("dst", dst), target, source, DataCopyPadParams())
+    return _load(decoder, decoder.local("dst", dst), target, source, _Padding())
+
+
+def _truncation(core: Core, local: LocalTensor, asked: int, moved: int) -> Flaw:
+    named_extent(core, local)
+    message = (
+        f"`data_copy` of {asked} elements is {asked * local.dtype.itemsize} bytes. The chip rounds "
+        f"that down to whole {BLOCK_BYTES}-byte blocks, so only {moved} elements move."
+    )
+    about = f"{asked} elements", local.buffer.family
+    return Flaw(Kind.TRUNCATED_COPY, message, "Use `asc.data_copy_pad`.", about)
 
 
 def _decode_bytes(
     core: Core, dst: Tensor, src: Tensor, params: Bursts, padding: Padding | None
 ) -> Instruction:
+    """`data_copy_pad`, in which the length and the gap in GM count bytes."""
     decoder = Decoder(core, "data_copy_pad")
     dtype = _common_type("data_copy_pad", dst, src)
     if not isinstance(params, Bursts):
-        raise Fault("bad_argument", f"data_copy_pad takes DataCopyExtParams, not {params!r}.")
-    is_wide = isinstance(params, DataCopyExtParams)
-    bursts = whole("block_count", params.block_count, 0, MOST_BURSTS)
-    length = whole("block_len", params.block_len, 0, 2**21 - 1 if is_wide else 65_535)
-    src_gap, dst_gap = (
-        whole(field, getattr(params, field), 0, 2**32 - 1 if is_wide else 65_535)
-        for field in ("src_stride", "dst_stride")
-    )
+        raise BadArgument(f"`data_copy_pad` takes DataCopyExtParams, not {params!r}.")
+    length_bits, gap_bits = (21, 32) if isinstance(params, DataCopyExtParams) else (16, 16)
+    count = _field(params, "block_count", LIMITS.bursts)
+    length = _field(params, "block_len", 2**length_bits - 1)
+    src_gap = _field(params, "src_stride", 2**gap_bits - 1)
+    dst_gap = _field(params, "dst_stride", 2**gap_bits - 1)
     if length % dtype.itemsize:
-        message = f"block_len is {length} bytes, which is not a whole number of {dtype} elements."
-        raise Fault("bad_argument", message, "block_len counts bytes, not elements.")
+        raise BadArgument(
+            f"`block_len` is {length} bytes, which is not a whole number of `{dtype}` elements.",
+            "`block_len` counts bytes, not elements.",
+        )
+
     if isinstance(dst, GlobalTensor) and isinstance(src, LocalTensor):
         if padding is not None:
-            raise Fault("bad_argument", "data_copy_pad to GM takes no pad_params.")
-        if not length * bursts:
+            raise BadArgument("`data_copy_pad` to GM takes no `pad_params`.")
+        if not length * count:
             return decoder.finish(MTE3, do_nothing, 0)
         gap = round_up(length, BLOCK_BYTES) - length + src_gap * BLOCK_BYTES
-        return _store(decoder, _rows(length, dst_gap, bursts), src, _rows(length, gap, bursts))
+        return _store(decoder, _bursts(length, dst_gap, count), src, _bursts(length, gap, count))
     if isinstance(src, LocalTensor):
         raise NotModelled("data_copy_pad from UB to UB is not modelled.")
-    padding = _checked_padding(padding, dtype)
-    if not length * bursts:
+
+    pad = _checked_padding(padding, dtype)
+    if not length * count:
         return decoder.finish(MTE2, do_nothing, 0)
-    padded = length + (padding.left_padding + padding.right_padding) * dtype.itemsize
-    target = _rows(round_up(padded, BLOCK_BYTES), dst_gap * BLOCK_BYTES, bursts)
-    return _load(
-        decoder, decoder.local("dst", dst), target, _rows(length, src_gap, bursts), padding
-    )
+    padded = length + (pad.left_padding + pad.right_padding) * dtype.itemsize
+    target = _bursts(round_up(padded, BLOCK_BYTES), dst_gap * BLOCK_BYTES, count)
+    return _load(decoder, decoder.local("dst", dst), target, _bursts(length, src_gap, count), pad)
 
 
-def _checked_padding(padding: Padding | None, dtype: DataType) -> DataCopyPadParams:
+class _Padding(NamedTuple):
+    """Either kind of padding, checked, with its value in the tensor's type."""
+
+    is_pad: bool = False
+    left_padding: int = 0
+    right_padding: int = 0
+    padding_value: Any = 0
+
+
+def _checked_padding(padding: Padding | None, dtype: DataType) -> _Padding:
     if not isinstance(padding, Padding):
-        message = "data_copy_pad from GM needs pad_params."
-        raise Fault("bad_argument", message, "Pass asc.DataCopyPadExtParams(dtype).")
-    if isinstance(padding, DataCopyPadExtParams) and padding.dtype is not dtype:
-        raise Fault("bad_argument", f"pad_params is for {padding.dtype!r}, but src is {dtype}.")
+        message = "`data_copy_pad` from GM needs `pad_params`."
+        raise BadArgument(message, f"Pass `asc.DataCopyPadExtParams(asc.{dtype})`.")
     if dtype.itemsize == 8 and padding.padding_value:
-        raise Fault("bad_argument", f"For {dtype}, padding_value must be 0.")
+        raise BadArgument(f"For `{dtype}`, `padding_value` must be 0.")
+    if isinstance(padding, DataCopyPadParams):
+        value = _from_bits(padding.padding_value, dtype)
+    elif padding.dtype is dtype:
+        value = to_scalar(padding.padding_value, dtype)
+    else:
+        raise BadArgument(f"`pad_params` is for `{padding.dtype!r}`, but src is `{dtype}`.")
     most = BLOCK_BYTES // dtype.itemsize
-    left = whole("left_padding", padding.left_padding, 0, most)
-    right = whole("right_padding", padding.right_padding, 0, most)
-    return DataCopyPadParams(padding.is_pad, left, right, to_scalar(padding.padding_value, dtype))
+    left = whole("`left_padding`", padding.left_padding, 0, most)
+    right = whole("`right_padding`", padding.right_padding, 0, most)
+    return _Padding(bool(padding.is_pad), left, right, value)
+
+
+def _from_bits(bits: Any, dtype: DataType) -> Any:
+    """The element that has the low bits of an integer."""
+    if isinstance(bits, float | np.floating) and bits != 0:
+        raise BadArgument(
+            f"`padding_value` of DataCopyPadParams is the bits of an element, so it cannot be the "
+            f"number {bits}.",
+            f"Use `asc.DataCopyPadExtParams(asc.{dtype})`, whose `padding_value` is a number.",
+        )
+    low_bits = whole("`padding_value`", bits or 0, -(2**63), 2**64 - 1) % 2 ** (8 * dtype.itemsize)
+    return np.array(low_bits, f"u{dtype.itemsize}").view(dtype.dtype)[()]
 
 
 def _load(
-    decoder: Decoder, dst: LocalTensor, target: Footprint, source: Footprint, pad: DataCopyPadParams
+    decoder: Decoder, dst: LocalTensor, target: Footprint, source: Footprint, pad: _Padding
 ) -> Instruction:
     core, dtype = decoder.core, dst.dtype.dtype
-    rows = decoder.write(dst, target)
+    bursts = decoder.write(dst, target)
+    placed = target._replace(offset=dst.offset)
     left = pad.left_padding * dtype.itemsize
-    data, after = rows[:, left : left + source.length], rows[:, left + source.length :]
+    loaded = slice(left, left + source.length)
+    data, rest = bursts[..., loaded], bursts[..., loaded.stop :].view(dtype)
     is_padded = bool(pad.left_padding or pad.right_padding)
-    skipped = target.view(core.ub.skipped, dst.offset)
-    has_filler = target.length != source.length
+    repeats_first = bool(rest.size) and not is_padded
+    skipped = decoder.skipped_view(placed)
 
-    def load(place: GlobalTensor) -> None:
+    def load(row: int, place: GlobalTensor) -> None:
         if is_padded and pad.is_pad:
-            rows.view(dtype)[:] = pad.padding_value
+            bursts[row].view(dtype)[:] = pad.padding_value
         elif is_padded:
-            rows[:] = POISON  # the chip leaves arbitrary data there
-        data[:] = place.region.read(place.offset, source)
-        if has_filler and not is_padded:
-            after.view(dtype)[:] = data.view(dtype)[:, :1]
+            bursts[row] = POISON  # the chip leaves arbitrary data there
+        data[row] = place.region.read(place.offset, source)
+        if repeats_first:
+            rest[row] = data[row].view(dtype)[:, :1]
 
-    def load_if_real(place: GlobalTensor) -> None:
-        skipped.fill(not place.region.has_values)
+    def load_if_real(row: int, place: GlobalTensor) -> None:
+        skipped[row] = not place.region.has_values
         if place.region.has_values:
-            load(place)
+            load(row, place)
 
-    busy, latency = cost.load(
-        core.chip, source.length * source.rows, source.rows, dst.buffer.extent.memory
-    )
+    def mark_padding(_: int, marks: Array) -> None:
+        placed.view(marks)[:] = MARKED
+        placed.view(marks)[:, loaded] = 0
+
+    time = cost.load(core.chip, source.length * source.rows, source.rows, dst.buffer.extent.memory)
     work = load if core.values else load_if_real
     params = pad._asdict() if is_padded else {}
     transfer = Transfer(Mode.READ, source)
-    return decoder.finish(MTE2, work, busy, latency, transfer, dtype=dtype.name, **params)
+    instruction = decoder.finish(MTE2, work, *time, transfer, dtype=dtype.name, **params)
+    if is_padded and not pad.is_pad:
+        instruction.writes_leftovers, instruction.flow = True, mark_padding
+    return instruction
 
 
 def _store(decoder: Decoder, target: Footprint, src: LocalTensor, source: Footprint) -> Instruction:
-    rows, time = (
-        decoder.read(src, source),
-        cost.store(decoder.core.chip, target.length * target.rows),
-    )
-    return finish_store(decoder, MTE3, lambda: rows, target, src.dtype, time)
+    bursts = decoder.read(src, source)
+    time = cost.store(decoder.core.chip, target.length * target.rows)
+    return finish_store(decoder, MTE3, bursts.__getitem__, target, src.dtype, time)
 
 
 def _move(
     decoder: Decoder, dst: LocalTensor, target: Footprint, src: LocalTensor, source: Footprint
 ) -> Instruction:
-    core = decoder.core
+    """A copy within UB, which the vector unit makes."""
     old, new = decoder.read(src, source), decoder.write(dst, target)
-    work = (lambda _: np.copyto(new, old)) if core.values else decoder.skip_values()
-    return decoder.finish(V, work, cost.vector(core.chip, "one_input", new.size, 1))
+    source, target = source._replace(offset=src.offset), target._replace(offset=dst.offset)
+    if source != target and source.overlaps(target):
+        message = "The source and the destination of `data_copy` overlap, but not wholly."
+        decoder.flaws.append(Flaw(Kind.BAD_ARGUMENT, message, "Give dst a place of its own."))
+
+    def move(row: int, _: None) -> None:
+        new[row] = old[row]
+
+    def move_marks(_: int, marks: Array) -> None:
+        target.view(marks)[:] = source.view(marks)
+
+    work = move if decoder.core.values else decoder.skip_values()
+    busy = cost.vector(decoder.core.chip, "one_input", target.length * target.rows, 1)
+    instruction = decoder.finish(V, work, busy)
+    instruction.flow = move_marks
+    return instruction

@@ -5,31 +5,34 @@ On the way it is cut into *fractals*: 16 rows of 32 bytes, which the cube takes 
 wants, `mmad` multiplies, and `fixpipe` makes rows of the result again.
 """
 
-from collections.abc import Callable
-from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
-from ascendviz.asc.decode import Decoder, do_nothing
-from ascendviz.asc.dtypes import whole
+from ascendviz.asc.cube_params import (
+    FixpipeParamsV220,
+    LoadData2DParams,
+    MmadParams,
+    Nd2NzParams,
+    QuantModes,
+    checked,
+)
+from ascendviz.asc.decode import Decoder, decoded
+from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.asc.transfers import finish_store, issue_with_gm
-from ascendviz.chip import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
+from ascendviz.chip import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, LIMITS
 from ascendviz.model.core import Core, calling_core
-from ascendviz.model.findings import Fault, NotModelled
+from ascendviz.model.findings import BadArgument, Flaw, Kind, NotModelled
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.pipe import Instruction
+from ascendviz.model.instruction import Instruction, do_nothing
 from ascendviz.model.record import FIX, MTE1, MTE2, M, Mode, Transfer
 from ascendviz.model.timing import cost
 from ascendviz.tiling import ceil_div
 
-__all__ = [
-    "FixpipeParamsV220", "LoadData2DParams", "MmadParams", "Nd2NzParams", "QuantModes", "fixpipe",
-    "load_data", "mmad",
-]  # fmt: skip
+__all__ = ["fixpipe", "load_data", "mmad"]
 
 ACCUMULATOR_OF = {
     dtypes.float16: dtypes.float32,
@@ -37,196 +40,109 @@ ACCUMULATOR_OF = {
     dtypes.float32: dtypes.float32,
     dtypes.int8: dtypes.int32,
 }
-_NEVER_ZERO = ("src_d_value", "dst_nz_c0_stride", "dst_nz_n_stride", "dst_stride")
-
-
-class Nd2NzParams(NamedTuple):
-    """How ``data_copy`` cuts `nd_num` matrices of `n_value` x `d_value` into L1.
-
-    A row is cut every 32 bytes, and its last piece is filled with zeros. Piece j of row i goes to
-    block ``j * dst_nz_c0_stride + i * dst_nz_n_stride``. The other strides count elements:
-    `src_d_value` is from one row to the next in GM.
-    """
-
-    nd_num: int
-    n_value: int
-    d_value: int
-    src_nd_matrix_stride: int
-    src_d_value: int
-    dst_nz_c0_stride: int
-    dst_nz_n_stride: int
-    dst_nz_matrix_stride: int
-
-
-class LoadData2DParams(NamedTuple):
-    """Fractal ``start_index + r * src_stride`` goes to ``r * (1 + dst_gap)``, for each repeat r."""
-
-    start_index: int = 0
-    repeat_times: int = 1
-    src_stride: int = 0
-    sid: int = 0
-    dst_gap: int = 0
-    if_transpose: bool = False
-    addr_mode: int = 0
-
-
-class MmadParams(NamedTuple):
-    """An m x k by k x n product. It starts from zero if `cmatrix_init_val`, and else adds on.
-
-    For the real pyasc 1.1.1, give the last three too, by keyword: otherwise it drops all six.
-    """
-
-    m: int = 0
-    n: int = 0
-    k: int = 0
-    unit_flag: int = 0
-    cmatrix_source: bool = False
-    cmatrix_init_val: bool = True
-
-
-class QuantModes(IntEnum):
-    """What `fixpipe` converts float32 to, if anything."""
-
-    NoQuant = 0
-    F322F16 = 1
-    F322BF16 = 2
-
-
-class FixpipeParamsV220(NamedTuple):
-    """`src_stride` is the product's m, rounded up to 16; `dst_stride` is the pitch in GM."""
-
-    n_size: int
-    m_size: int
-    src_stride: int
-    dst_stride: int
-    quant_pre: QuantModes = QuantModes.NoQuant
-    deq_scalar: int = 0
-    nd_num: int = 1
-    src_nd_stride: int = 0
-    dst_nd_stride: int = 0
-    relu_en: bool = False
-    unit_flag: int = 0
-    is_channel_split: bool = False
-
-
-def _fields(params: Any, kind: Any, unmodelled: tuple[str, ...] = (), **most: int) -> list[int]:
-    """Some fields of `params`, each checked against its limit."""
-    if not isinstance(params, kind):
-        raise Fault("bad_argument", f"This call takes {kind.__name__}, not {params!r}.")
-    for name in unmodelled:
-        if getattr(params, name) != kind._field_defaults[name]:
-            raise NotModelled(f"{kind.__name__}.{name} is not modelled.")
-    return [whole(n, getattr(params, n), int(n in _NEVER_ZERO), high) for n, high in most.items()]
+CONVERTED_TO = {QuantModes.F322F16: dtypes.float16, QuantModes.F322BF16: dtypes.bfloat16}
 
 
 def needs_barrier(m: int, n: int) -> bool:
     """Whether an `mmad` is so small that the next one may read its sum before it is written."""
-    return (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS) < 10
+    return (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS) < LIMITS.self_ordering_fractals
 
 
-def _require_memory(decoder: Decoder, role: str, tensor: LocalTensor, *memories: str) -> None:
-    extent = decoder.local(role, tensor).buffer.named(tensor)
-    if extent.memory not in memories:
-        wanted = " or ".join(memories)
-        message = (
-            f"{role} of {decoder.name} must be in {wanted}; {extent.name} is in {extent.memory}."
-        )
-        raise Fault("bad_argument", message)
-
-
-def _require_width(what: str, dtype: dtypes.DataType, *itemsizes: int) -> None:
+def _require_width(what: str, dtype: DataType, *itemsizes: int) -> None:
     if dtype.itemsize not in itemsizes:
         widths = " or ".join(str(8 * size) for size in itemsizes)
-        raise Fault("bad_argument", f"{what} takes types of {widths} bits, not {dtype}.")
-
-
-def _run(core: Core, decode: Callable[..., Instruction], *arguments: Any) -> None:
-    instruction = core.decoded.get((decode, arguments))
-    if instruction is None:
-        instruction = core.decoded[decode, arguments] = decode(core, *arguments)
-    core.execute(instruction)
+        raise BadArgument(f"{what} takes types of {widths} bits, not `{dtype}`.")
 
 
 def copy_nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
+    """`data_copy` from rows in GM to fractals in L1. Each matrix is one instruction."""
     if not isinstance(src, GlobalTensor):
         raise NotModelled("Only the copy with Nd2NzParams from GM to L1 is modelled.")
-    for matrix in range(whole("nd_num", params.nd_num, 0, 4095)):
-        target = dst[matrix * params.dst_nz_matrix_stride :] if matrix else dst
-        key = _decode_nd_to_nz, target, src.dtype, params
-        if key not in core.decoded:
-            core.decoded[key] = _decode_nd_to_nz(core, *key[1:])
-        place = src[matrix * params.src_nd_matrix_stride :] if matrix else src
-        issue_with_gm(core, core.decoded[key], place, writes=False)
+    issue_with_gm(core, decoded(core, _decode_nd_to_nz, dst, src.dtype, params), src, False)
+    for matrix in range(1, int(params.nd_num)):
+        target = dst[matrix * params.dst_nz_matrix_stride :]
+        instruction = decoded(core, _decode_nd_to_nz, target, src.dtype, params)
+        issue_with_gm(core, instruction, src[matrix * params.src_nd_matrix_stride :], False)
 
 
-def _decode_nd_to_nz(
-    core: Core, dst: LocalTensor, dtype: dtypes.DataType, params: Nd2NzParams
-) -> Instruction:
-    decoder = Decoder(core, "data_copy")
-    _require_memory(decoder, "dst", dst, "L1")
+def _decode_nd_to_nz(core: Core, dst: LocalTensor, dtype: DataType, given: object) -> Instruction:
+    decoder, params = Decoder(core, "data_copy"), checked(given, Nd2NzParams)
+    decoder.require_memory("dst", dst, "L1")
     decoder.require_types([dtype], dst=dst)
-    _require_width("data_copy to fractals", dtype, 1, 2, 4)
-    rows, columns = _fields(params, Nd2NzParams, n_value=16_384, d_value=65_535)
-    if not rows * columns:
+    _require_width("`data_copy` to fractals", dtype, 1, 2, 4)
+    rows, size = params.n_value, dtype.itemsize
+    if not params.nd_num * rows * params.d_value:
         return decoder.finish(MTE2, do_nothing, 0)
-    pitch, piece_stride, row_stride, *_ = _fields(
-        params, Nd2NzParams, src_d_value=65_535, dst_nz_c0_stride=16_384, dst_nz_n_stride=16_384,
-        src_nd_matrix_stride=65_535, dst_nz_matrix_stride=65_535,
-    )  # fmt: skip
-    source = Footprint(0, columns * dtype.itemsize, pitch * dtype.itemsize, rows)
-    pieces, across = ceil_div(source.length, BLOCK_BYTES), piece_stride * BLOCK_BYTES
-    if row_stride == 1:
+
+    source = Footprint(0, params.d_value * size, params.src_d_value * size, rows)
+    pieces = ceil_div(source.length, BLOCK_BYTES)
+    down, across = params.dst_nz_n_stride * BLOCK_BYTES, params.dst_nz_c0_stride * BLOCK_BYTES
+    if down == BLOCK_BYTES:  # the usual case, in which each column of pieces is one run
         decoder.write(dst, Footprint(0, rows * BLOCK_BYTES, across, pieces))
-    for piece in range(pieces if row_stride != 1 else 0):
-        decoder.write(dst, Footprint(piece * across, BLOCK_BYTES, row_stride * BLOCK_BYTES, rows))
-    strides = row_stride * BLOCK_BYTES, across, 1
-    target = np.ndarray((rows, pieces, BLOCK_BYTES), np.uint8, core.ub.bytes, dst.offset, strides)
+    else:
+        for piece in range(pieces):
+            decoder.write(dst, Footprint(piece * across, BLOCK_BYTES, down, rows))
+    if _pieces_collide(params, pieces, size):
+        message = "These Nd2NzParams put two pieces in the same block of L1. Either may stay."
+        remedy = f"`dst_nz_c0_stride` is usually `n_value`, {rows}, rounded up to {FRACTAL_ROWS}."
+        decoder.flaws.append(Flaw(Kind.BAD_ARGUMENT, message, remedy))
+    target = decoder.layout.view(dst.offset, (rows, pieces, BLOCK_BYTES), (down, across, 1))
+    filler = pieces * BLOCK_BYTES - source.length
 
-    def work(place: GlobalTensor) -> None:
-        padded = np.zeros((rows, pieces * BLOCK_BYTES), np.uint8)
-        padded[:, : source.length] = place.region.read(place.offset, source)
-        target[:] = padded.reshape(target.shape)
+    def work(row: int, place: GlobalTensor) -> None:
+        matrix = place.region.read(place.offset, source)
+        if filler:
+            matrix = np.concatenate([matrix, np.zeros((rows, filler), np.uint8)], axis=1)
+        target[row] = matrix.reshape(rows, pieces, BLOCK_BYTES)
 
-    busy, latency = cost.load(core.chip, source.length * rows, rows, "L1")
-    transfer = Transfer(Mode.READ, source)
+    time = cost.load(core.chip, source.length * rows, rows, "L1")
     chosen = work if core.values else do_nothing
-    return decoder.finish(MTE2, chosen, busy, latency, transfer, **params._asdict())
+    return decoder.finish(MTE2, chosen, *time, Transfer(Mode.READ, source), **params._asdict())
+
+
+def _pieces_collide(params: Nd2NzParams, pieces: int, itemsize: int) -> bool:
+    if params.nd_num == 1 and params.dst_nz_c0_stride >= params.n_value * params.dst_nz_n_stride:
+        return False
+    matrix, row, piece = np.ogrid[: params.nd_num, : params.n_value, :pieces]
+    blocks = row * params.dst_nz_n_stride + piece * params.dst_nz_c0_stride
+    blocks = blocks + matrix * params.dst_nz_matrix_stride * itemsize // BLOCK_BYTES
+    return bool(len(np.unique(blocks)) < blocks.size)
 
 
 def load_data(dst: LocalTensor, src: LocalTensor, params: LoadData2DParams) -> None:
     """Move fractals from L1 to L0A or L0B, on MTE1. 16-bit fractals can be transposed."""
-    _run(calling_core(), _decode_load_data, dst, src, params)
+    core = calling_core()
+    core.execute(decoded(core, decode_load_data, dst, src, params))
 
 
-def _decode_load_data(
-    core: Core, dst: LocalTensor, src: LocalTensor, params: LoadData2DParams
-) -> Instruction:
+def decode_load_data(core: Core, dst: LocalTensor, src: LocalTensor, given: object) -> Instruction:
     if isinstance(src, GlobalTensor):
         raise NotModelled("load_data from GM is not modelled. Copy to L1 first.")
-    decoder = Decoder(core, "load_data")
-    _require_memory(decoder, "dst", dst, "L0A", "L0B")
-    _require_memory(decoder, "src", src, "L1")
-    first, count, stride, gap = _fields(
-        params, LoadData2DParams, ("addr_mode",),
-        start_index=65_535, repeat_times=255, src_stride=65_535, dst_gap=65_535,
-    )  # fmt: skip
-    _require_width("load_data", decoder.require_types([src.dtype], dst=dst, src=src), 1, 2, 4)
+    decoder, params = Decoder(core, "load_data"), checked(given, LoadData2DParams)
+    decoder.require_memory("dst", dst, "L0A", "L0B")
+    decoder.require_memory("src", src, "L1")
+    _require_width("`load_data`", decoder.require_types([src.dtype], dst=dst, src=src), 1, 2, 4)
     if params.if_transpose:
-        _require_width("load_data with if_transpose", src.dtype, 2)
+        _require_width("`load_data` with `if_transpose`", src.dtype, 2)
+    count = params.repeat_times
     if not count:
         return decoder.finish(MTE1, do_nothing, 0)
-    source = Footprint(first * FRACTAL_BYTES, FRACTAL_BYTES, stride * FRACTAL_BYTES, count)
-    old = decoder.read(src, source)
-    target = Footprint(0, FRACTAL_BYTES, (1 + gap) * FRACTAL_BYTES, count)
-    new = decoder.write(dst, target, FRACTAL_BYTES)
+
+    first, stride = params.start_index * FRACTAL_BYTES, params.src_stride * FRACTAL_BYTES
+    # The last fractals of a tail have unwritten rows, so only their first row must hold data.
+    old = decoder.read(src, Footprint(first, FRACTAL_BYTES, stride, count), data_bytes=BLOCK_BYTES)
+    target = Footprint(0, FRACTAL_BYTES, (1 + params.dst_gap) * FRACTAL_BYTES, count)
+    new = decoder.write(dst, target, align=FRACTAL_BYTES)
     if params.if_transpose:
-        old, new = (side.view(np.uint16).reshape(count, 16, 16) for side in (old, new))
-        old = old.swapaxes(1, 2)
-    work = (lambda _: np.copyto(new, old)) if core.values else do_nothing
+        squares = -1, count, FRACTAL_ROWS, FRACTAL_ROWS
+        old = old.view(np.uint16).reshape(squares).swapaxes(2, 3)
+        new = new.view(np.uint16).reshape(squares)
+
+    def work(row: int, _: None) -> None:
+        new[row] = old[row]
+
     busy = cost.to_l0(core.chip, count * FRACTAL_BYTES, dst.buffer.extent.memory)
-    instruction = decoder.finish(MTE1, work, busy, **params._asdict())
-    instruction.meant_bytes = BLOCK_BYTES  # a tail's last fractals have unwritten rows
-    return instruction
+    return decoder.finish(MTE1, work if core.values else do_nothing, busy, **params._asdict())
 
 
 def mmad(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, params: MmadParams) -> None:
@@ -234,86 +150,99 @@ def mmad(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, params: MmadPar
 
     With m = 1 the chip reads `fm` as a plain vector instead.
     """
-    _run(calling_core(), _decode_mmad, dst, fm, filter, params)
+    core = calling_core()
+    core.execute(decoded(core, decode_mmad, dst, fm, filter, params))
 
 
-def _decode_mmad(
-    core: Core, dst: LocalTensor, a: LocalTensor, b: LocalTensor, params: MmadParams
+def decode_mmad(
+    core: Core, dst: LocalTensor, a: LocalTensor, b: LocalTensor, given: object
 ) -> Instruction:
     decoder = Decoder(core, "mmad")
     for role, tensor, memory in (("dst", dst, "L0C"), ("fm", a, "L0A"), ("filter", b, "L0B")):
-        _require_memory(decoder, role, tensor, memory)
+        decoder.require_memory(role, tensor, memory)
     dtype = decoder.require_types(list(ACCUMULATOR_OF), fm=a, filter=b)
     decoder.require_types([ACCUMULATOR_OF[dtype]], dst=dst)
-    m, n, k = _fields(params, MmadParams, ("unit_flag", "cmatrix_source"), m=4095, n=4095, k=4095)
+    params = checked(given, MmadParams)
+    m, n, k, starts_from_zero = params.m, params.n, params.k, bool(params.cmatrix_init_val)
     if not m * n * k:
         return decoder.finish(M, do_nothing, 0)
+
+    # A fractal is `side` x `depth`. There are `down` along m, `across` along n, `along` along k.
     side, depth = FRACTAL_ROWS, BLOCK_BYTES // dtype.itemsize
     down, across, along = ceil_div(m, side), ceil_div(n, side), ceil_div(k, depth)
     height = 1 if m == 1 else side
-    # Each view is (fractal row, row, fractal column, column), so that a reshape makes a matrix.
+    # Each core's view is (fractal row, row, fractal column, column), so a reshape makes a matrix.
     left = decoder.read(a, down * height * along * depth, FRACTAL_BYTES)
-    left = left.reshape(down, along, height, depth).transpose(0, 2, 1, 3)
+    left = left.reshape(-1, down, along, height, depth).transpose(0, 1, 3, 2, 4)
     right = decoder.read(b, along * depth * across * side, FRACTAL_BYTES)
-    right = right.reshape(along, across, side, depth).transpose(0, 3, 1, 2)
+    right = right.reshape(-1, along, across, side, depth).transpose(0, 1, 4, 2, 3)
     size = down * across * side * side
-    if not params.cmatrix_init_val:
+    if not starts_from_zero:
         decoder.read(dst, size, 2 * FRACTAL_BYTES)
-    total = decoder.write(dst, size, 2 * FRACTAL_BYTES).reshape(across, down * side, side)
-    total = total.swapaxes(0, 1)[: down * height]
+    total = decoder.write(dst, size, 2 * FRACTAL_BYTES).reshape(-1, across, down * side, side)
+    total = total.swapaxes(1, 2)[:, : down * height]
     exact = np.float32 if dtype.is_float() else np.float64  # float64 holds any int8 dot product
 
-    def work(_: None) -> None:
-        rows: Array = left.astype(exact, order="C").reshape(down * height, -1)[:, :k]
-        columns: Array = right.astype(exact, order="C").reshape(along * depth, -1)[:k]
-        product = (rows @ columns).astype(total.dtype, copy=False).reshape(total.shape)
-        total[:] = product if params.cmatrix_init_val else total + product
+    def work(row: int, _: None) -> None:
+        rows: Array = left[row].astype(exact, order="C").reshape(down * height, -1)[:, :k]
+        columns: Array = right[row].astype(exact, order="C").reshape(along * depth, -1)[:k]
+        product = (rows @ columns).astype(total.dtype, copy=False).reshape(total.shape[1:])
+        total[row] = product if starts_from_zero else total[row] + product
 
     busy = cost.mmad(core.chip, down * side * across * side * along * depth, dtype.itemsize)
     chosen = work if core.values else do_nothing
-    instruction = decoder.finish(M, chosen, busy, m=m, n=n, k=k, init=params.cmatrix_init_val)
+    sizes = {"m": m, "n": n, "k": k, "init": starts_from_zero}
+    instruction = decoder.finish(M, chosen, busy, 0, None, 2 * m * n * k, **sizes)
     instruction.orders_itself = not needs_barrier(m, n)
     return instruction
 
 
 def fixpipe(dst: GlobalTensor, src: LocalTensor, params: FixpipeParamsV220) -> None:
     """Write a result from L0C to GM in rows, on pipe FIX, rounding it (ties to even) if asked."""
-    core = calling_core()
+    issue_fixpipe(calling_core(), dst, src, params)
+
+
+def issue_fixpipe(
+    core: Core, dst: GlobalTensor, src: LocalTensor, params: FixpipeParamsV220
+) -> None:
     if not isinstance(dst, GlobalTensor):
         raise NotModelled("Only fixpipe to GM is modelled.")
-    key = _decode_fixpipe, dst.dtype, src, params, core.atomic
-    if key not in core.decoded:
-        core.decoded[key] = _decode_fixpipe(core, *key[1:4])
-    issue_with_gm(core, core.decoded[key], dst, writes=True)
+    instruction = decoded(core, _decode_fixpipe, dst.dtype, src, params, core.registers.atomic)
+    issue_with_gm(core, instruction, dst, writes=True)
 
 
 def _decode_fixpipe(
-    core: Core, dtype: dtypes.DataType, src: LocalTensor, params: FixpipeParamsV220
+    core: Core, dtype: DataType, src: LocalTensor, given: object, _atomic: object
 ) -> Instruction:
     decoder = Decoder(core, "fixpipe")
-    _require_memory(decoder, "src", src, "L0C")
-    n, m, height, mode = _fields(
-        params, FixpipeParamsV220, ("nd_num", "unit_flag", "is_channel_split"),
-        n_size=4095, m_size=8192, src_stride=65_535, quant_pre=len(QuantModes) - 1,
-    )  # fmt: skip
-    decoder.require_types([dtypes.float32, dtypes.int32][: 1 if mode else 2], src=src)
-    if dtype is not (made := [src.dtype, dtypes.float16, dtypes.bfloat16][mode]):
-        message = f"fixpipe with {QuantModes(mode).name} writes {made}, but dst is {dtype}."
-        raise Fault("bad_argument", message, "Set quant_pre to match dst.")
+    decoder.require_memory("src", src, "L0C")
+    params = checked(given, FixpipeParamsV220)
+    m, n, pitch, mode = (
+        params.m_size,
+        params.n_size,
+        params.dst_stride,
+        QuantModes(params.quant_pre),
+    )
+    converts = mode is not QuantModes.NoQuant
+    decoder.require_types([dtypes.float32] if converts else [dtypes.float32, dtypes.int32], src=src)
+    if dtype is not (made := CONVERTED_TO.get(mode, src.dtype)):
+        message = f"`fixpipe` with {mode.name} writes `{made}`, but dst is `{dtype}`."
+        raise BadArgument(message, "Set `quant_pre` to match dst.")
     if not m * n:
         return decoder.finish(FIX, do_nothing, 0)
-    (pitch,) = _fields(params, FixpipeParamsV220, dst_stride=2**32 - 1)
     if m > 1 and pitch < n:
-        raise Fault("bad_argument", f"dst_stride is {pitch}, so rows of {n} elements overlap.")
-    row = FRACTAL_ROWS * src.dtype.itemsize
-    source = Footprint(0, m * row, height * row, ceil_div(n, FRACTAL_ROWS))
-    fractals = decoder.read(src, source, row).view(src.dtype.dtype).reshape(-1, m, FRACTAL_ROWS)
+        raise BadArgument(f"`dst_stride` is {pitch}, so rows of {n} elements overlap.")
 
-    def rows() -> Array:
-        values = fractals.swapaxes(0, 1).reshape(m, -1)[:, :n]
+    row_bytes, across = FRACTAL_ROWS * src.dtype.itemsize, ceil_div(n, FRACTAL_ROWS)
+    source = Footprint(0, m * row_bytes, params.src_stride * row_bytes, across)
+    fractals = decoder.read(src, source, align=row_bytes).view(src.dtype.dtype)
+    fractals = fractals.reshape(-1, across, m, FRACTAL_ROWS).swapaxes(1, 2)
+
+    def bytes_of(row: int) -> Array:
+        values = fractals[row].reshape(m, -1)[:, :n]
         values = np.maximum(values, 0) if params.relu_en else values
         return np.ascontiguousarray(values, dtype.dtype).view(np.uint8)
 
     target = Footprint(0, n * dtype.itemsize, pitch * dtype.itemsize, m)
-    busy = cost.fixpipe(core.chip, m * n * src.dtype.itemsize)
-    return finish_store(decoder, FIX, rows, target, dtype, (busy, cost.store(core.chip, 0)[1]))
+    busy, latency = cost.fixpipe(core.chip, m * n * src.dtype.itemsize), cost.store(core.chip, 0)[1]
+    return finish_store(decoder, FIX, bytes_of, target, dtype, (busy, latency))

@@ -1,143 +1,238 @@
-"""Turning an API call into an `Instruction`.
+"""Turning a call into an `Instruction`.
 
-A kernel makes the same few calls again and again. Each distinct call is checked and prepared once,
-here, and kept in ``core.decoded``; after that, issuing it is one look-up.
+A kernel makes the same few calls again and again, on every core. Each distinct call is checked and
+prepared once, here, and kept in ``core.decoded``. After that, issuing it is one look-up.
+
+So a decoder must not depend on the core that happens to come first. The views that it gives out
+hold every core's bytes: the instruction's work picks its own with ``view[row]``.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.core import Core
-from ascendviz.model.findings import Fault, Flaw
+from ascendviz.model.findings import BadArgument, Fault, Flaw, Kind
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.local_memory import Patch
-from ascendviz.model.pipe import Instruction
-from ascendviz.model.record import MTE2, MTE3, Extent, Op, Touch, Transfer, V
+from ascendviz.model.instruction import Input, Instruction, Work
+from ascendviz.model.local_memory import UNNAMED, Buffer, Patch
+from ascendviz.model.record import MTE2, MTE3, Extent, Op, S, Touch, Transfer, V
 
-if TYPE_CHECKING:
-    from ascendviz.asc.tensors import LocalTensor
+T = TypeVar("T")
+CONVERT = "Convert with `asc.cast`."
+
+
+class OnChip(Protocol):
+    """What a decoder needs of a `LocalTensor`. Offsets are bytes in the core's row."""
+
+    buffer: Buffer
+    dtype: DataType
+    offset: int
+    end: int
+
+
+class _Declared(NamedTuple):
+    patch: Patch
+    touch: Touch
+
+
+def decoded(core: Core, decode: Callable[..., T], *arguments: Hashable) -> T:
+    """``decode(core, *arguments)``, which is called only the first time."""
+    result: T | None = core.decoded.get((decode, arguments))
+    if result is None:
+        result = core.decoded[decode, arguments] = decode(core, *arguments)
+    return result
+
+
+def named_extent(core: Core, tensor: OnChip) -> Extent:
+    """The tensor's buffer. One placed by hand is named after the first variable seen to hold it."""
+    buffer = tensor.buffer
+    if buffer.extent.name == UNNAMED:
+        name = core.machine.variable_name(core.index, tensor)
+        buffer.extent = buffer.extent._replace(name=name or buffer.extent.position)
+    return buffer.extent
 
 
 class Decoder:
     """Collects the operands of one call, checking each."""
 
     def __init__(self, core: Core, name: str) -> None:
-        self.core, self.name = core, name
-        self.faults: list[Flaw] = []
-        self._reads: list[tuple[Patch, Touch]] = []
-        self._writes: list[tuple[Patch, Touch]] = []
-
-    def require_types(self, allowed: Sequence[DataType], **tensors: LocalTensor) -> DataType:
-        """The one type, out of `allowed`, that all of `tensors` must have."""
-        types: set[DataType] = {self.local(role, t).dtype for role, t in tensors.items()}
-        if len(types) > 1:
-            listed = ", ".join(f"{role} is {tensor.dtype}" for role, tensor in tensors.items())
-            message = f"{self.name} needs operands of one type, but {listed}."
-            raise Fault("bad_argument", message, "Convert with asc.cast.")
-        (dtype,) = types
-        if dtype not in allowed:
-            message = f"{self.name} has no {dtype} form. It takes {', '.join(map(str, allowed))}."
-            raise Fault("bad_argument", message, "Convert with asc.cast.")
-        return dtype
+        self.core, self.name, self.layout = core, name, core.ub.layout
+        self.flaws: list[Flaw] = []
+        self._reads: list[_Declared] = []
+        self._writes: list[_Declared] = []
+        self._inputs: list[Input] = []
 
     def local(self, role: str, tensor: Any) -> Any:
+        """`tensor`, which must be a `LocalTensor`."""
         if not hasattr(tensor, "buffer"):
-            raise Fault(
-                "bad_argument",
-                f"{role} of {self.name} must be a LocalTensor, not {type(tensor).__name__}.",
-                "The vector unit reaches only UB: copy the data in with asc.data_copy.",
+            raise BadArgument(
+                f"`{role}` of `{self.name}` must be a LocalTensor, not {type(tensor).__name__}.",
+                "The vector unit reaches only UB: copy the data in with `asc.data_copy`.",
             )
         return tensor
 
-    def read(self, tensor: LocalTensor, shape: Footprint | int, align: int = BLOCK_BYTES) -> Array:
-        """Declare a read of a number of elements, or of rows of bytes; returns a view of them."""
-        return self._view(tensor, shape, False, align)
+    def require_types(
+        self, allowed: Sequence[DataType], remedy: str = CONVERT, /, **tensors: OnChip
+    ) -> DataType:
+        """The one type, out of `allowed`, that all of `tensors` must have."""
+        types: set[DataType] = {self.local(role, t).dtype for role, t in tensors.items()}
+        if len(types) > 1:
+            listed = ", ".join(f"`{role}` is `{tensor.dtype}`" for role, tensor in tensors.items())
+            raise BadArgument(f"`{self.name}` needs operands of one type, but {listed}.", remedy)
+        (dtype,) = types
+        if dtype not in allowed:
+            listed = ", ".join(f"`{each}`" for each in allowed)
+            raise BadArgument(f"`{self.name}` has no `{dtype}` form. It takes {listed}.", remedy)
+        return dtype
 
-    def write(self, tensor: LocalTensor, shape: Footprint | int, align: int = BLOCK_BYTES) -> Array:
-        """Declare a write, likewise."""
-        return self._view(tensor, shape, True, align)
+    def require_memory(self, role: str, tensor: OnChip, *memories: str) -> None:
+        extent = named_extent(self.core, self.local(role, tensor))
+        if extent.memory not in memories:
+            raise BadArgument(
+                f"`{role}` of `{self.name}` must be in {' or '.join(memories)}; {extent.name} is "
+                f"in {extent.memory}."
+            )
 
-    def _view(self, tensor: LocalTensor, shape: Footprint | int, writes: bool, align: int) -> Array:
-        memory = self.core.ub.bytes
-        rows = Footprint(0, shape * tensor.dtype.itemsize) if isinstance(shape, int) else shape
-        if not rows.length * rows.rows:
-            return memory[:0].view(tensor.dtype.dtype)
-        self.declare(tensor, [rows], writes, align)
-        view = rows.view(memory, tensor.offset)
-        return view[0].view(tensor.dtype.dtype) if isinstance(shape, int) else view
+    def read(
+        self,
+        tensor: OnChip,
+        shape: Footprint | int,
+        align: int = BLOCK_BYTES,
+        data_bytes: int | None = None,
+    ) -> Array:
+        """Declare a read of a number of elements, or of rows of bytes. Returns a view of them.
+
+        :param data_bytes: how much of each row must hold data, if the rest may be padding.
+        """
+        self.declare(tensor, _rows(tensor, shape), False, align, data_bytes)
+        return self._view(tensor, shape)
+
+    def write(self, tensor: OnChip, shape: Footprint | int, align: int = BLOCK_BYTES) -> Array:
+        """Declare a write, in the same way as a read."""
+        self.declare(tensor, _rows(tensor, shape), True, align)
+        return self._view(tensor, shape)
+
+    def _view(self, tensor: OnChip, shape: Footprint | int) -> Array:
+        if isinstance(shape, int):
+            return self.elements(tensor, tensor.offset + shape * tensor.dtype.itemsize)
+        start = tensor.offset + shape.offset
+        return self.layout.view(start, (shape.rows, shape.length), (shape.pitch, 1))
+
+    def elements(self, tensor: OnChip, end: int) -> Array:
+        """A view of a tensor up to byte `end` of the row, with no declaration."""
+        return self.layout.bytes[:, tensor.offset : end].view(tensor.dtype.dtype)
 
     def declare(
-        self, tensor: LocalTensor, shapes: Sequence[Footprint], writes: bool, align: int
-    ) -> int:
-        """Declare and check one operand's bytes, counted from its start; returns where they end."""
-        ub, extent, itemsize = self.core.ub, tensor.buffer.named(tensor), tensor.dtype.itemsize
-        if not shapes:
-            return tensor.offset
-        start, end = tensor.offset, tensor.offset + max(shape.end for shape in shapes)
-        elements = extent.elements(start + shapes[0].offset, end, itemsize)
-        what = f"{self.name} {'writes' if writes else 'reads'} {elements}"
-        if start % align:
-            message = f"{what}, which starts {start % align} bytes past a {align}-byte boundary."
-            remedy = f"Start at a multiple of {align // itemsize} elements."
-            self._note("misaligned", message, remedy, (tensor.buffer.family, start - extent.start))
-        if start < extent.start or end > tensor.end:
-            size = tensor.end - extent.start
-            fault = (
-                "out_of_bounds",
-                f"{what}, but the tensor ends at {size // itemsize} elements ({size} bytes).",
-                "Check the count and offset. Note that init_buffer takes bytes, not elements.",
+        self,
+        tensor: OnChip,
+        shapes: Sequence[Footprint],
+        writes: bool,
+        align: int,
+        data_bytes: int | None = None,
+    ) -> list[Footprint]:
+        """Declare and check one operand's bytes, which are counted from its start.
+
+        Returns them, counted from the start of the row.
+        """
+        extent, itemsize = named_extent(self.core, tensor), tensor.dtype.itemsize
+        placed = [Footprint(tensor.offset + offset, *rest) for offset, *rest in shapes]
+        if not placed:
+            return placed
+        self._check_kind_of_core(extent)
+        end = max(footprint.end for footprint in placed)
+        if tensor.offset % align or tensor.offset < extent.start or end > tensor.end:
+            elements = extent.elements(placed[0].offset, end, itemsize)
+            what = f"`{self.name}` {'writes' if writes else 'reads'} {elements}"
+            self._check_alignment(tensor, align, what)
+            self._check_bounds(tensor, end, what)
+        for footprint in placed:
+            patch = self.layout.patch(tensor.buffer, footprint)
+            declared = _Declared(patch, Touch(extent, footprint, itemsize))
+            (self._writes if writes else self._reads).append(declared)
+            if not writes and data_bytes != 0:
+                data = footprint._replace(length=data_bytes) if data_bytes else footprint
+                self._inputs.append(Input(patch, data, itemsize))
+        return placed
+
+    def _check_kind_of_core(self, extent: Extent) -> None:
+        is_in_ub = extent.memory == "UB"
+        if is_in_ub == self.core.is_cube:
+            kind, test = ("vector", "aiv") if is_in_ub else ("cube", "aic")
+            raise BadArgument(
+                f"{extent.name} is in {extent.memory}, which only a {kind} core has.",
+                f"Put this under `if asc.ascend_is_{test}():`.",
             )
-            if start < 0 or end > len(ub.bytes):
-                raise Fault(*fault)
-            # It goes on, as the chip would, into the next buffer.
-            self._note(*fault, tensor.buffer.family)
-        for shape in shapes:
-            footprint = shape._replace(offset=start + shape.offset)
-            touch = ub.patch(tensor.buffer, footprint), Touch(extent, footprint, itemsize)
-            (self._writes if writes else self._reads).append(touch)
-        return end
 
-    def _note(self, kind: str, message: str, remedy: str, about: Hashable) -> None:
-        """An operand that is both read and written is at fault once."""
-        if not any(fault[0] == kind and about in fault for fault in self.faults):
-            self.faults.append((kind, message, remedy, about))
+    def _check_alignment(self, tensor: OnChip, align: int, what: str) -> None:
+        if excess := tensor.offset % align:
+            message = f"{what}, which starts {excess} bytes past a {align}-byte boundary."
+            remedy = f"Start at a multiple of {align // tensor.dtype.itemsize} elements."
+            about = tensor.buffer.family, tensor.offset - tensor.buffer.start
+            self._add_once(Flaw(Kind.MISALIGNED, message, remedy, (about,)))
 
-    def skip_values(self) -> Callable[[Any], None]:
+    def _check_bounds(self, tensor: OnChip, end: int, what: str) -> None:
+        if tensor.offset >= tensor.buffer.start and end <= tensor.end:
+            return
+        size = tensor.end - tensor.buffer.start
+        message = (
+            f"{what}, but the tensor ends at {size // tensor.dtype.itemsize} elements "
+            f"({size} bytes)."
+        )
+        remedy = "Check the count and offset. Note that `init_buffer` takes bytes, not elements."
+        if tensor.offset < self.layout.own.start or end > self.layout.own.stop:
+            raise Fault(Kind.OUT_OF_BOUNDS, message, remedy)
+        # It goes on, as the chip would, into the next buffer.
+        self._add_once(Flaw(Kind.OUT_OF_BOUNDS, message, remedy, (tensor.buffer.family,)))
+
+    def _add_once(self, new: Flaw) -> None:
+        """An operand that is both read and written is at fault only once."""
+        if not any((old.kind, old.about) == (new.kind, new.about) for old in self.flaws):
+            self.flaws.append(new)
+
+    def skipped_view(self, footprint: Footprint) -> Array:
+        """The marks of skipped values under a footprint, for every core."""
+        shape, strides = (footprint.rows, footprint.length), (footprint.pitch, 1)
+        return self.layout.view(footprint.offset, shape, strides, self.layout.skipped)
+
+    def skip_values(self) -> Work:
         """Work for ``values=False``: only mark what would have been written."""
-        marks = [touch.footprint.view(self.core.ub.skipped) for _, touch in self._writes]
+        views = [self.skipped_view(touch.footprint) for _, touch in self._writes]
 
-        def work(_: Any) -> None:
-            for mark in marks:
-                mark.fill(True)
+        def work(row: int, _: object) -> None:
+            for view in views:
+                view[row] = True
 
         return work
 
-    def _check_reach(self, pipe: int, buffer: Extent) -> None:
-        is_in_ub = buffer.memory == "UB"
-        if is_in_ub == self.core.is_cube:
-            kind, test = ("vector", "aiv") if is_in_ub else ("cube", "aic")
-            message = f"{buffer.name} is in {buffer.memory}, which only a {kind} core has."
-            raise Fault("bad_argument", message, f"Put this under `if asc.ascend_is_{test}():`.")
-        if pipe in (MTE2, MTE3, V) and buffer.memory not in ("UB", "L1"):
-            message = f"{self.name} cannot reach {buffer.name}, which is in {buffer.memory}."
-            raise Fault("bad_argument", message, "Fill L0 with load_data; empty it with fixpipe.")
+    def _check_reach(self, pipe: int, extent: Extent) -> None:
+        if pipe == S and extent.memory != "UB":
+            raise BadArgument(
+                f"`{self.name}` cannot reach {extent.name}, which is in {extent.memory}. On the "
+                f"chip, the scalar unit reaches only UB.",
+                "Store the data to GM, and use it from there.",
+            )
+        if pipe in (MTE2, MTE3, V) and extent.memory not in ("UB", "L1"):
+            raise BadArgument(
+                f"`{self.name}` cannot reach {extent.name}, which is in {extent.memory}.",
+                "Fill L0 with `load_data`; empty it with `fixpipe`.",
+            )
 
     def finish(
         self,
         pipe: int,
-        work: Callable[[Any], object],
+        work: Work,
         busy: float,
         latency: float = 0,
         transfer: Transfer | None = None,
+        flops: int = 0,
         **params: Any,
     ) -> Instruction:
-        """The instruction, to run on `pipe`."""
-        for _, touch in self._reads + self._writes:
+        """The instruction, to run on `pipe`. `params` go into the record, for pictures."""
+        operands = self._reads + self._writes
+        for _, touch in operands:
             self._check_reach(pipe, touch.buffer)
         op = Op(
             self.name,
@@ -147,21 +242,27 @@ class Decoder:
             reads=tuple(touch for _, touch in self._reads),
             writes=tuple(touch for _, touch in self._writes),
             transfer=transfer,
+            flops=flops,
         )
+        buffers = dict.fromkeys(patch.buffer for patch, _ in operands)
         return Instruction(
             op,
-            self.core.record.op_number(op),
-            self.core.pipes[pipe],
+            self.core.record.ops.number(op),
+            pipe,
             reads=tuple(patch for patch, _ in self._reads),
             writes=tuple(patch for patch, _ in self._writes),
+            inputs=tuple(self._inputs),
             work=work,
-            buffers=tuple(dict.fromkeys(patch.buffer for patch, _ in self._reads + self._writes)),
             busy=busy,
             latency=latency,
+            queue_buffers=tuple(buffer for buffer in buffers if buffer.route),
+            flaws=self.flaws,
             gm_span=transfer.footprint.end if transfer else 0,
-            faults=self.faults,
+            is_linked=all(patch.overlaps for patch, _ in operands),
         )
 
 
-def do_nothing(_: Any) -> None:
-    """The work of an instruction that has none."""
+def _rows(tensor: OnChip, shape: Footprint | int) -> list[Footprint]:
+    """A count of elements, or a footprint, as a list that is empty if there are no bytes."""
+    rows = Footprint(0, shape * tensor.dtype.itemsize) if isinstance(shape, int) else shape
+    return [rows] if rows.length * rows.rows else []

@@ -7,12 +7,25 @@ import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-from ascendviz.model.findings import Fault
+from ascendviz.model.findings import BadArgument
 
 __all__ = [
-    "DataType", "bfloat16", "float16", "float32", "float_", "half", "int8", "int16", "int32",
-    "int64", "int_", "uint8", "uint16", "uint32", "uint64",
-]  # fmt: skip
+    "DataType",
+    "bfloat16",
+    "float16",
+    "float32",
+    "float_",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
 
 
 class DataType:
@@ -57,7 +70,7 @@ BY_NUMPY = {
 
 def check_dtype(dtype: object) -> DataType:
     if not isinstance(dtype, DataType):
-        raise Fault("bad_argument", f"{dtype!r} is not an asc type such as asc.float32.")
+        raise BadArgument(f"{dtype!r} is not a type such as `asc.float32`.")
     return dtype
 
 
@@ -65,8 +78,7 @@ class Unknown:
     """A value that was skipped. Arithmetic on it is fine; a decision cannot be made."""
 
     def _refuse(self) -> NoReturn:
-        raise Fault(
-            "bad_argument",
+        raise BadArgument(
             "The kernel branches or indexes on a computed value, which values=False skips.",
             "Launch with values=True.",
         )
@@ -98,17 +110,19 @@ def to_scalar(value: Any, dtype: DataType) -> Any:
     try:
         return dtype.dtype.type(float(value + 0) if dtype.is_float() else int(value + 0))
     except (TypeError, ValueError, OverflowError):
-        raise Fault("bad_argument", f"{value!r} is not a number that {dtype} can hold.") from None
+        raise BadArgument(f"{value!r} is not a number that `{dtype}` can hold.") from None
 
 
 def whole(name: str, value: Any, low: int = 0, high: int = 2**31 - 1) -> int:
     """An argument that must be a whole number from `low` to `high`."""
+    if type(value) is int and low <= value <= high:
+        return value
     try:
         number = operator.index(value)
     except TypeError:
         remedy = "Divide with // rather than /." if isinstance(value, float) else ""
         message = f"{name} must be a whole number, not {value!r}."
-        raise Fault("bad_argument", message, remedy) from None
+        raise BadArgument(message, remedy) from None
     if not low <= number <= high:
-        raise Fault("bad_argument", f"{name} is {number:,}; it must be {low:,} to {high:,}.")
+        raise BadArgument(f"{name} is {number:,}; it must be {low:,} to {high:,}.")
     return number

@@ -1,10 +1,7 @@
 """`jit` marks a function as a kernel, and `launch` runs it on the model."""
 
-import copy
 import functools
-import inspect
-import sys
-import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from types import MethodType
 from typing import Any, overload
@@ -13,21 +10,20 @@ import numpy as np
 
 from ascendviz._support.tracebacks import hides_own_frames
 from ascendviz._support.types import Array
-from ascendviz.asc.dtypes import BY_NUMPY
+from ascendviz.asc.arguments import from_torch
 from ascendviz.asc.enums import KernelType
+from ascendviz.asc.python_front_end import PythonFrontEnd
 from ascendviz.asc.scalars import active_compiler
-from ascendviz.asc.structs import Struct
-from ascendviz.asc.tensors import GlobalAddress, GlobalTensor
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.arrivals import Arrival
 from ascendviz.model.core import running
-from ascendviz.model.findings import Fault, NotModelled
-from ascendviz.model.frames import is_internal
-from ascendviz.model.global_memory import GlobalMemory, Placeholder, Pointer
-from ascendviz.model.launch import MAX_INSTRUCTIONS, Launch, check_blocks, prepare_memory
-from ascendviz.model.record import Site
-from ascendviz.model.roster import Roster
+from ascendviz.model.findings import NotModelled
+from ascendviz.model.front_end import FrontEnd
+from ascendviz.model.global_memory import Placeholder, Pointer
+from ascendviz.model.launch import MAX_INSTRUCTIONS, Launch, prepare_memory, roster_for
+from ascendviz.model.roster import CORES_PER_BLOCK
 from ascendviz.model.run import Run
+from ascendviz.model.simulate import simulate
 
 # pyasc's options that only steer its compiler, and so change nothing here.
 COMPILER_OPTIONS = {
@@ -44,15 +40,21 @@ COMPILER_OPTIONS = {
     "verify_sync",
 }
 OPTIONS = {*COMPILER_OPTIONS, "auto_sync", "insert_sync", "kernel_type", "matmul_cube_only"}
-_CORES_PER_BLOCK = {  # cube cores, vector cores
-    **dict.fromkeys(["AIV_ONLY", "MIX_AIV_1_0"], (0, 1)),
-    **dict.fromkeys(["AIC_ONLY", "MIX_AIC_1_0"], (1, 0)),
-    "MIX_AIC_1_1": (1, 1),
-    "MIX_AIC_1_2": (1, 2),
-}
 
 
-class Kernel:
+class Launchable(ABC):
+    """A kernel in either language. ``kernel[blocks](...)`` launches it and returns a `Run`."""
+
+    @abstractmethod
+    def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
+        """The kernel with the arguments of one launch."""
+
+    def __getitem__(self, options: int | tuple[int, Any]) -> Callable[..., Run]:
+        blocks = options[0] if isinstance(options, tuple) else options  # pyasc adds a stream
+        return functools.partial(launch, self, blocks)
+
+
+class Kernel(Launchable):
     """A function marked with `jit`. ``kernel[blocks](...)`` launches it and returns a `Run`."""
 
     def __init__(
@@ -65,8 +67,7 @@ class Kernel:
     ) -> None:
         unknown = [name for name, on in options.items() if name not in COMPILER_OPTIONS and on]
         kind = getattr(kernel_type, "name", kernel_type)
-        kind = kind or ("AIC_ONLY" if matmul_cube_only else "AIV_ONLY")
-        if unknown or kind not in _CORES_PER_BLOCK:
+        if unknown or kind not in (None, *CORES_PER_BLOCK):
             raise NotModelled(
                 f"asc.jit's option {unknown[0] if unknown else kind} is not modelled."
             )
@@ -76,13 +77,11 @@ class Kernel:
             "kernel_type": kernel_type,
             "matmul_cube_only": matmul_cube_only,
         }
-        self.cores_per_block = _CORES_PER_BLOCK[str(kind)]
+        self.kernel_type = str(kind) if kind else "AIC_ONLY" if matmul_cube_only else None
         functools.update_wrapper(self, function)
 
-    def __getitem__(self, options: int | tuple[int, Any]) -> Callable[..., Run]:
-        return functools.partial(
-            launch, self, options[0] if isinstance(options, tuple) else options
-        )
+    def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
+        return PythonFrontEnd(self.function, args, kwargs, self.kernel_type, self.auto_sync)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """An ordinary call: of a helper by a kernel, or by the host, on plain numbers."""
@@ -111,7 +110,7 @@ def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 @hides_own_frames
 def launch(
-    kernel: Kernel,
+    kernel: Launchable,
     blocks: int,
     /,
     *args: Any,
@@ -143,118 +142,30 @@ def launch(
         queue's hand-over orders nothing; without its set, the wait hangs.
     :param progress: whether to count instructions on stderr after two seconds, as it does unless
         ``ASCENDVIZ_QUIET=1``; or about how many to expect, which makes the count a bar.
-    :param max_instructions: a core that issues more is stopped, as a ``hang``.
+    :param max_instructions: a core that issues more ends the launch, as a ``hang``. So do all
+        the cores together, if they issue ten times as many.
     """
-    if not isinstance(kernel, Kernel):
+    if not isinstance(kernel, Launchable):
         raise TypeError(f"{kernel!r} is not a kernel. Mark the function with @asc.jit.")
-    function, chip, blocks = kernel.function, load_chip(chip), check_blocks(blocks)
-    try:
-        bound = inspect.signature(function).bind(*args, **kwargs)
-    except TypeError as error:
-        raise TypeError(f"Cannot launch {function.__name__}: {error}.") from None
-    bound.arguments.update({n: _from_torch(n, a) for n, a in bound.arguments.items()})
-    arrays = {n: a for n, a in bound.arguments.items() if isinstance(a, np.ndarray | Placeholder)}
-    for name, array in arrays.items():
-        if array.dtype not in BY_NUMPY:
-            raise _lacking_type(name, array.dtype)
-    if isinstance(outputs := _from_torch("An output", outputs), np.ndarray | Placeholder):
+    chip = load_chip(chip)
+    front_end = kernel.bind(*args, **kwargs)
+    roster = roster_for(front_end, blocks)
+    if isinstance(outputs := from_torch("An output", outputs), np.ndarray | Placeholder):
         outputs = [outputs]
-    outputs = [_from_torch("An output", output) for output in outputs]
-    memory, landings = prepare_memory(arrays, chip, values, outputs, pointers, arrivals)
-    code = inspect.unwrap(function).__code__
-    run = Run(
+    outputs = [from_torch("An output", output) for output in outputs]
+    memory, landings = prepare_memory(front_end.arrays, chip, values, outputs, pointers, arrivals)
+    run = simulate(
         Launch(
-            call=functools.partial(_call, function, bound, list(arrays)),
-            site=Site(code.co_filename, code.co_firstlineno, code.co_name),
-            roster=Roster(blocks, *kernel.cores_per_block),
-            chip=chip,
-            memory=memory,
-            landings=landings,
+            front_end,
+            roster,
+            chip,
+            memory,
+            landings,
             values=values,
-            auto_sync=kernel.auto_sync if auto_sync is None else auto_sync,
+            auto_sync=front_end.auto_sync if auto_sync is None else auto_sync,
             max_instructions=max_instructions,
             drop=drop,
             progress=progress,
         )
     )
     return run.check() if strict else run
-
-
-def _lacking_type(name: str, dtype: object) -> TypeError:
-    known = ", ".join(map(str, BY_NUMPY.values()))
-    return TypeError(f"{name} is {dtype}, which the chip lacks. It has {known}.")
-
-
-def _from_torch(name: str, value: Any) -> Any:
-    """A torch tensor as an array on the same bytes. Anything else stays as it is."""
-    torch = sys.modules.get("torch")  # whoever has a tensor has imported it
-    if torch is None or not isinstance(value, torch.Tensor):
-        return value
-    if not value.is_cpu:
-        raise ValueError(f"{name} is on {value.device}. The model takes tensors on the CPU.")
-    if not value.is_contiguous():
-        raise ValueError(
-            f"{name} (shape {tuple(value.shape)}, strides {value.stride()}) is not contiguous, and "
-            f"a kernel sees only an address. Pass {name}.contiguous()."
-        )
-    dtype = {f"torch.{dtype}": dtype for dtype in BY_NUMPY}.get(str(value.dtype))
-    if dtype is None:
-        raise _lacking_type(name, value.dtype)
-    # By way of integers, since torch cannot hand bfloat16 to NumPy.
-    return value.detach().view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype)
-
-
-def _call(
-    function: Callable[..., Any],
-    bound: inspect.BoundArguments,
-    arrays: list[str],
-    memory: GlobalMemory,
-) -> None:
-    """Run the kernel on the current core, which gets pointers and a copy of any Struct."""
-    arguments = {
-        n: copy.deepcopy(a) if isinstance(a, Struct) else a for n, a in bound.arguments.items()
-    }
-    for name in arrays:
-        region = memory.find(name)
-        arguments[name] = GlobalAddress(region, 0, BY_NUMPY[region.array.dtype])
-    own = inspect.BoundArguments(bound.signature, arguments)
-    try:
-        function(*own.args, **own.kwargs)
-    except Fault as fault:
-        _blame_kernel_line(fault)
-        raise
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        _explain(error)
-
-
-def _blame_kernel_line(error: BaseException) -> None:
-    core = running.get()
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        if not is_internal(frame):
-            code = frame.f_code
-            core.site = core.record.site_number(Site(code.co_filename, line, code.co_name))
-
-
-def _explain(error: Exception) -> None:
-    """A wrong call to the API becomes a finding. The kernel's own exceptions stay as they are."""
-    from ascendviz import asc
-
-    names = asc.__all__ + asc.adv.__all__
-    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
-    owner, name = getattr(error, "obj", None), getattr(error, "name", None)
-    callee = str(error).partition("(")[0].partition(".")[0]
-    if isinstance(error, NotModelled):
-        raise error
-    if isinstance(owner, GlobalTensor) and name in GlobalTensor.__slots__:
-        fault = Fault(
-            "bad_argument", "This GlobalTensor has no address.", "Call set_global_buffer."
-        )
-    elif is_internal(innermost) or (isinstance(error, TypeError) and callee in names):
-        fault = Fault("bad_argument", f"An argument of this call is wrong: {error}.")
-    elif (kind := owner if isinstance(owner, type) else type(owner)).__name__ in names:
-        unknown = NotModelled(f"{kind.__name__}.{name} is not modelled.", name=name, obj=owner)
-        raise unknown.with_traceback(error.__traceback__) from None
-    else:
-        raise error
-    _blame_kernel_line(error)
-    raise fault from None

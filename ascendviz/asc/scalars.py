@@ -20,8 +20,9 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, float32, int32, int64
+from ascendviz.asc.frames import is_internal, site_of
 from ascendviz.model.core import running
-from ascendviz.model.frames import is_internal
+from ascendviz.model.findings import Kind
 from ascendviz.tiling import ceil_div
 
 __all__ = ["ceildiv", "number"]
@@ -341,5 +342,5 @@ def _overflow(message: str, remedy: str) -> None:
     while is_internal(frame) and frame.f_back is not None:
         frame = frame.f_back
     if not is_internal(frame):  # otherwise it is an argument, and the kernel has not begun
-        core.site = core.record.add_site(frame)
-    core.report("overflow", message, remedy)
+        core.site = core.record.sites.number(site_of(frame))
+    core.report(Kind.OVERFLOW, message, remedy)

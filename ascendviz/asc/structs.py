@@ -4,7 +4,9 @@ import copy
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ascendviz.asc.dtypes import DataType
+from ascendviz.asc.pyasc_names import missing_attribute
 from ascendviz.asc.scalars import Scalar, run_time
+from ascendviz.model.findings import NotModelled
 
 __all__ = ["ConstExpr", "Field", "Struct", "StructField"]
 
@@ -67,6 +69,10 @@ class Struct:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._fields:
+            if type(self).__module__.startswith("ascendviz.asc"):
+                error = missing_attribute(type(self).__name__, name)
+                if isinstance(error, NotModelled):
+                    raise error
             known = ", ".join(self._fields)
             raise TypeError(f"{type(self).__name__} has no field {name}. It has {known}.")
         vars(self)[name] = self._fields[name]._hold(value)

@@ -1,36 +1,57 @@
 """Flags and barriers, and the calls that tell a core who it is."""
 
-from ascendviz.asc.decode import Decoder, do_nothing
+from ascendviz.asc.decode import Decoder, decoded
 from ascendviz.asc.dtypes import int32, int64, uint64, whole
 from ascendviz.asc.enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
 from ascendviz.asc.scalars import run_time
 from ascendviz.asc.tensors import GlobalTensor
-from ascendviz.model.core import FLAG_IDS, Core, calling_core
-from ascendviz.model.findings import Fault, NotModelled
-from ascendviz.model.pipe import Flag, advanced
+from ascendviz.chip import LIMITS
+from ascendviz.model.checks.at_exit import SYNC_ALL_OF_BOTH_KINDS, SYNC_ALL_OF_ONE_KIND
+from ascendviz.model.clock import advanced
+from ascendviz.model.core import Core, calling_core
+from ascendviz.model.cross_core import BETWEEN_KINDS, BETWEEN_VECTORS, WITHIN_KIND
+from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
+from ascendviz.model.instruction import Instruction, do_nothing
+from ascendviz.model.pipe import Flag
 from ascendviz.model.record import NONE, PIPES, Op, Role, S
 
 __all__ = [
-    "ascend_is_aic", "ascend_is_aiv", "cross_core_set_flag", "cross_core_wait_flag",
-    "data_cache_clean_and_invalid", "data_sync_barrier", "get_block_idx", "get_block_num",
-    "get_sub_block_idx", "get_sub_block_num", "get_task_ratio", "pipe_barrier", "set_flag",
-    "sync_all", "wait_flag",
-]  # fmt: skip
+    "ascend_is_aic",
+    "ascend_is_aiv",
+    "cross_core_set_flag",
+    "cross_core_wait_flag",
+    "data_cache_clean_and_invalid",
+    "data_sync_barrier",
+    "get_block_idx",
+    "get_block_num",
+    "get_sub_block_idx",
+    "get_sub_block_num",
+    "get_task_ratio",
+    "pipe_barrier",
+    "set_flag",
+    "sync_all",
+    "wait_flag",
+]
 
 _PIPES_OF = {
-    e: (PIPES.index(e.name.split("_")[0]), PIPES.index(e.name.split("_")[1])) for e in HardEvent
+    event: (PIPES.index(source), PIPES.index(target))
+    for event in HardEvent
+    for source, target in [event.name.split("_")]
+}
+_WORKING_PIPES = {
+    PipeID[f"PIPE_{name}"]: number for number, name in enumerate(PIPES) if number != S
 }
 
 
 def pipes_of(event: HardEvent) -> tuple[int, int]:
     """The pipe that sets `event`, and the pipe that waits for it."""
     if not isinstance(event, HardEvent):
-        raise Fault("bad_argument", f"{event!r} is not an event such as asc.HardEvent.MTE2_V.")
+        raise BadArgument(f"{event!r} is not an event such as `asc.HardEvent.MTE2_V`.")
     return _PIPES_OF[event]
 
 
 def _flag(core: Core, event: HardEvent, event_id: int) -> Flag:
-    return core.flag(*pipes_of(event), whole("event_id", event_id, 0, FLAG_IDS - 1))
+    return core.flags(*pipes_of(event))[whole("`event_id`", event_id, 0, LIMITS.flag_ids - 1)]
 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
@@ -55,10 +76,27 @@ def pipe_barrier(pipe: PipeID) -> None:
 
 
 def _one_pipe(name: str, pipe: PipeID) -> int:
-    if not isinstance(pipe, PipeID) or pipe in (PipeID.PIPE_S, PipeID.PIPE_ALL):
-        message = f"{name} cannot take {getattr(pipe, 'name', pipe)}."
-        raise Fault("bad_argument", message, "Name a pipe that does work, such as PIPE_MTE3.")
-    return PIPES.index(pipe.name.removeprefix("PIPE_"))
+    if not isinstance(pipe, PipeID) or pipe not in _WORKING_PIPES:
+        message = f"`{name}` cannot take {getattr(pipe, 'name', pipe)}."
+        raise BadArgument(message, "Name a pipe that does work, such as PIPE_MTE3.")
+    return _WORKING_PIPES[pipe]
+
+
+def _require_mixed_type(core: Core, name: str) -> None:
+    """Only a kernel of a MIX type is given the hardware that carries flags between cores."""
+    mixed = {"AIV_ONLY": "MIX_AIV_1_0", "AIC_ONLY": "MIX_AIC_1_0"}.get(
+        core.machine.kernel_type or ""
+    )
+    if mixed:
+        raise BadArgument(
+            f"`{name}` does not work in a kernel of type {core.machine.kernel_type}.",
+            f"Give the kernel the type `asc.KernelType.{mixed}`, which runs on the same cores.",
+        )
+
+
+def _cross_core_flag(core: Core, name: str, flag_id: int) -> int:
+    _require_mixed_type(core, name)
+    return whole("`flag_id`", flag_id, 0, LIMITS.cross_core_flag_ids - 1)
 
 
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
@@ -66,27 +104,29 @@ def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
 
     A wait ends when, in mode 0, all cores of this kind have set; in mode 1, both vector cores of
     the block; in mode 2, the block's cube core (for its vector cores), or both of those (for it).
+    Use flags 0 to 10: `sync_all` is built from 11 to 14.
     """
-    core, flag, mode = (
-        calling_core(),
-        whole("flag_id", flag_id, 0, 15),
-        whole("mode_id", mode_id, 0, 2),
-    )
-    roster = core.machine.roster
-    if (mode and not (roster.cubes and roster.vectors)) or (mode == 1 and core.is_cube):
-        who = "the two vector cores" if mode == 1 else "the cube core and vector cores"
-        message = f"Mode {mode} joins {who} of a block in a mixed kernel."
-        raise Fault("bad_argument", message, "Use kernel_type=asc.KernelType.MIX_AIC_1_2.")
+    core = calling_core()
+    mode, roster = whole("`mode_id`", mode_id, WITHIN_KIND, BETWEEN_KINDS), core.machine.roster
+    is_mixed = roster.cubes_per_block and roster.vectors_per_block
+    if (mode != WITHIN_KIND and not is_mixed) or (mode == BETWEEN_VECTORS and core.is_cube):
+        who = (
+            "the two vector cores" if mode == BETWEEN_VECTORS else "the cube core and vector cores"
+        )
+        raise BadArgument(
+            f"Mode {mode} joins {who} of a block in a mixed kernel.",
+            "Give the kernel the type `asc.KernelType.MIX_AIC_1_2`.",
+        )
+    flag = _cross_core_flag(core, "cross_core_set_flag", flag_id)
     op = Op("cross_core_set_flag", Role.SET, (("flag", flag), ("mode", mode)))
-    core.announce(_one_pipe("cross_core_set_flag", pipe), flag, mode, op)
+    core.cross_core_set(_one_pipe("cross_core_set_flag", pipe), flag, mode, op)
 
 
 def cross_core_wait_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
     """Issue nothing more until the flag has been set. This chip ignores `mode_id` and `pipe`."""
-    core, flag = calling_core(), whole("flag_id", flag_id, 0, 15)
-    core.machine.cross_core.wait(
-        core, flag, Op("cross_core_wait_flag", Role.WAIT, (("flag", flag),))
-    )
+    core = calling_core()
+    flag = _cross_core_flag(core, "cross_core_wait_flag", flag_id)
+    core.cross_core_wait(flag, Op("cross_core_wait_flag", Role.WAIT, (("flag", flag),)))
 
 
 def sync_all(
@@ -100,21 +140,24 @@ def sync_all(
     if gm_workspace is not None or ub_workspace is not None or used_cores:
         raise NotModelled("sync_all through a workspace is not modelled. Call asc.sync_all().")
     if not is_aiv_only and not core.machine.roster.cubes:
-        message = "sync_all(is_aiv_only=False) waits for cube cores, and this launch has none."
-        raise Fault("hang", message, "Call asc.sync_all().")
+        message = "`sync_all(is_aiv_only=False)` waits for cube cores, and this launch has none."
+        raise Fault(Kind.HANG, message, "Call `asc.sync_all()`.")
+    _require_mixed_type(core, "sync_all")
     scope = () if is_aiv_only else (("all", "of both kinds"),)
     if not core.is_dropped(Op("sync_all", Role.BARRIER, scope)):
-        flag = "sync_all" if is_aiv_only else "sync_all of both kinds"
+        flag = SYNC_ALL_OF_ONE_KIND if is_aiv_only else SYNC_ALL_OF_BOTH_KINDS
+        mode = WITHIN_KIND if is_aiv_only else None
         core.drain(Op("sync_all", Role.BARRIER, scope))
-        core.announce(S, flag, 0 if is_aiv_only else None, Op("sync_all", Role.SET, scope))
-        core.machine.cross_core.wait(core, flag, Op("sync_all", Role.WAIT, scope))
+        core.cross_core_set(S, flag, mode, Op("sync_all", Role.SET, scope))
+        core.cross_core_wait(flag, Op("sync_all", Role.WAIT, scope))
 
 
 def data_sync_barrier(arg0: MemDsbT) -> None:
     """Let the scalar unit's earlier accesses finish before anything more is issued."""
     core, op = calling_core(), Op("data_sync_barrier", Role.BARRIER, (("of", MemDsbT(arg0).name),))
     if not core.is_dropped(op):
-        core.scalar.stall(op, advanced(core.scalar.clock, S, core.record.count), 0, NONE)
+        clock = advanced(core.scalar.clock, S, core.record.count)
+        core.scalar.stall(op, core.site, clock, until=0, match=NONE)
 
 
 def data_cache_clean_and_invalid(
@@ -124,11 +167,15 @@ def data_cache_clean_and_invalid(
     core = calling_core()
     if isinstance(dst, DcciDst) and isinstance(dcci_dst, GlobalTensor):
         dst = dcci_dst  # pyasc documents this order too
-    single = CacheLine(entire_type) is CacheLine.SINGLE_CACHE_LINE
-    place = (dst.region, dst.offset) if single else None
+    is_single = CacheLine(entire_type) is CacheLine.SINGLE_CACHE_LINE
+    place = (dst.region, dst.offset) if is_single else None
+    core.execute(decoded(core, _decode_clean))
+    core.cache.clean(place, core.scalar.last)
+
+
+def _decode_clean(core: Core) -> Instruction:
     decoder = Decoder(core, "data_cache_clean_and_invalid")
-    core.execute(decoder.finish(S, do_nothing, core.chip.costs.scalar_access_cycles))
-    core.cache.clean(place)
+    return decoder.finish(S, do_nothing, core.chip.costs.scalar_access_cycles)
 
 
 def get_block_idx() -> int:

@@ -9,16 +9,19 @@ from __future__ import annotations
 from typing import Any, cast
 
 from ascendviz._support.types import Array
-from ascendviz.asc.decode import Decoder, do_nothing
+from ascendviz.asc.decode import Decoder, decoded, named_extent
 from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, int32, to_scalar, uint64, whole
 from ascendviz.asc.enums import CacheMode, CacheRwMode, TPosition
 from ascendviz.asc.scalars import pointer_offset, run_time
-from ascendviz.model.core import Core, calling_core
-from ascendviz.model.findings import Fault
+from ascendviz.model.checks.loops import after_scalar_read
+from ascendviz.model.core import Core, calling_core, running
+from ascendviz.model.findings import BadArgument, Fault, Kind, Words
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.global_memory import Region
+from ascendviz.model.instruction import Instruction, do_nothing
 from ascendviz.model.local_memory import UNNAMED, Buffer
 from ascendviz.model.record import Extent, Mode, Op, S, Transfer
+from ascendviz.model.region import Region
+from ascendviz.model.timing import cost
 
 __all__ = ["GlobalAddress", "GlobalTensor", "LocalTensor", "pointer_cast"]
 
@@ -26,10 +29,9 @@ _FAR = 2**62
 
 
 def _first_index(index: int | slice) -> int:
-    if isinstance(index, slice):
+    if type(index) is slice:
         if index.stop is not None or index.step is not None:
-            raise Fault(
-                "bad_argument",
+            raise BadArgument(
                 "A tensor's slice has only a start, as in t[n:].",
                 "Give the length to the instruction, as its count.",
             )
@@ -63,10 +65,10 @@ def pointer_cast(address: GlobalAddress | int, dtype: DataType) -> GlobalAddress
     if isinstance(address, GlobalAddress):
         return GlobalAddress(address.region, address.offset, check_dtype(dtype))
     address = whole("An address", address, 0, 2**64 - 1)
-    region = core.machine.memory.at(address)
+    region = core.memory.at(address)
     if region is None:
         raise Fault(
-            "out_of_bounds",
+            Kind.OUT_OF_BOUNDS,
             f"Address {address:#x} is in none of this launch's arrays.",
             "Register the array with av.launch(..., pointers=[av.Pointer(...)]).",
         )
@@ -76,108 +78,145 @@ def pointer_cast(address: GlobalAddress | int, dtype: DataType) -> GlobalAddress
 class GlobalTensor:
     """Elements in GM. Give it an address with `set_global_buffer` before use."""
 
-    __slots__ = ("dtype", "end", "offset", "region")
+    __slots__ = ("bypasses_l2", "dtype", "end", "offset", "region", "size_end", "start")
     region: Region
     dtype: DataType
-    offset: int  # in bytes from the start of the array, like `end`
+    # These count bytes from the start of the array.
+    offset: int
+    start: int  # it may be used from here to `end`
     end: int
+    size_end: int | None  # where the size that it was given ends, if it was given one
+    bypasses_l2: tuple[bool, bool]  # when read, and when written
 
     def set_global_buffer(
         self, buffer: GlobalAddress | None = None, buffer_size: int | None = None
     ) -> None:
         """Point at `buffer`, and optionally limit the tensor to `buffer_size` elements."""
         if not isinstance(buffer, GlobalAddress):
-            message = f"set_global_buffer takes a GlobalAddress, not {type(buffer).__name__}."
-            raise Fault("bad_argument", message, "Pass the array as an argument of the launch.")
+            raise BadArgument(
+                f"`set_global_buffer` takes a GlobalAddress, not {type(buffer).__name__}.",
+                "Pass the array as an argument of the launch.",
+            )
         self.region, self.offset, self.dtype = buffer.region, buffer.offset, buffer.dtype
-        self.end = self.region.size
-        if buffer_size:
-            size = whole("buffer_size", buffer_size, 0, _FAR) * self.dtype.itemsize
-            self.end = min(self.end, self.offset + size)
+        self.start, self.end, self.size_end = 0, self.region.size, None
+        self.bypasses_l2 = False, False
+        if buffer_size is not None and (count := whole("`buffer_size`", buffer_size, 0, _FAR)):
+            self.size_end = self.offset + count * self.dtype.itemsize
+            self.start, self.end = max(self.offset, 0), min(self.size_end, self.end)
+            if self.size_end > self.region.size:
+                self._note_oversize(calling_core(), count)
+
+    def _note_oversize(self, core: Core, count: int) -> None:
+        # Real kernels often give the last core a full share, and then use only its tail.
+        left = max(0, self.end - self.offset) // self.dtype.itemsize
+        words = (
+            f"`set_global_buffer` is given a size of {count:,}, but {self.region.name} has only "
+            f"{left:,} elements from there. An access to the rest is out of bounds.",
+            "",
+        )
+        core.findings.add(Kind.OVERSIZED_TENSOR, [core.site], [core.index], words)
 
     def __getitem__(self, index: int | slice) -> GlobalTensor:
         view = GlobalTensor()
-        view.region, view.dtype, view.end = self.region, self.dtype, self.end
+        view.region, view.dtype, view.bypasses_l2 = self.region, self.dtype, self.bypasses_l2
+        view.start, view.end, view.size_end = self.start, self.end, self.size_end
         view.offset = self.offset + _first_index(index) * self.dtype.itemsize
         return view
+
+    def __copy__(self) -> GlobalTensor:
+        return self[0]
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
     ) -> None:
-        """Keep data that is used once out of L2. Here the hint holds for the whole array."""
-        for side, bit in enumerate((CacheRwMode.READ, CacheRwMode.WRITE)):
-            if CacheRwMode(rw_mode) & bit:
-                self.region.bypasses_l2[side] = CacheMode(mode) == CacheMode.CACHE_MODE_DISABLE
+        """Keep data that is used once out of L2. It holds for this tensor and its later slices."""
+        bypasses = CacheMode(mode) == CacheMode.CACHE_MODE_DISABLE
+        when_read, when_written = self.bypasses_l2
+        self.bypasses_l2 = (
+            bypasses if CacheRwMode(rw_mode) & CacheRwMode.READ else when_read,
+            bypasses if CacheRwMode(rw_mode) & CacheRwMode.WRITE else when_written,
+        )
 
     def get_size(self) -> int:
-        """How many elements it has."""
-        return run_time((self.end - self.offset) // self.dtype.itemsize, uint64)
+        """How many elements it was given. A tensor that was given no size has size 0."""
+        size = 0 if self.size_end is None else max(0, self.size_end - self.offset)
+        return run_time(size // self.dtype.itemsize, uint64)
 
     def get_value(self, offset: int) -> Any:
         """Read one element on the scalar unit, through its cache."""
         core, place = calling_core(), self[offset]
-        cached = place._scalar_access(core, "get_value", Mode.READ)
+        cached = place._scalar_access(core, Mode.READ)
         value = cached.item() if place.region.has_values else UNKNOWN
-        core.polls.after_read(place.region.address + place.offset, value)
+        after_scalar_read(core, place.region.address + place.offset, value)
         return run_time(value, self.dtype)
 
     def set_value(self, offset: int, value: float) -> None:
         """Write one element on the scalar unit. It stays in the cache until a clean or the end."""
         core, place, scalar = calling_core(), self[offset], to_scalar(value, self.dtype)
         place._prepare_write(core, "set_value", has_values=scalar is not UNKNOWN)
-        cached = place._scalar_access(core, "set_value", Mode.WRITE)
-        core.record.scalars[core.scalar.last] = scalar
+        cached = place._scalar_access(core, Mode.WRITE)
+        core.record.scalars.add(core.scalar.last, scalar)
         if scalar is not UNKNOWN:
             cached[0] = scalar
 
-    def _scalar_access(self, core: Core, name: str, mode: Mode) -> Array:
-        size = self.dtype.itemsize
-        if (self.region.address + self.offset) % size:
-            raise Fault("misaligned", f"{name} of a {self.dtype} at an odd byte, {self.offset}.")
-        miss = core.cache.miss_cycles(self.region, self.offset)
-        instruction = core.decoded.get((name, size, miss))
-        if instruction is None:
-            busy = core.chip.costs.scalar_access_cycles + miss
-            transfer = Transfer(mode, Footprint(0, size))
-            instruction = Decoder(core, name).finish(S, do_nothing, busy, transfer=transfer)
-            core.decoded[name, size, miss] = instruction
-        self._check_bounds(core, instruction.op)
+    def _scalar_access(self, core: Core, mode: Mode) -> Array:
+        """Issue an access to the first element. Returns a view of that in the cache."""
+        region, offset, size = self.region, self.offset, self.dtype.itemsize
+        is_cached = core.cache.holds(region, offset)
+        instruction = decoded(core, _decode_cached_access, mode, size, is_cached)
+        if (region.address + offset) % size:
+            message = f"`{instruction.op.name}` of a `{self.dtype}` at an odd byte, {offset}."
+            raise Fault(Kind.MISALIGNED, message)
+        if offset < self.start or offset + size > self.end:
+            self._report_overrun(core, instruction.op)
         core.execute(instruction, self)
-        cached = core.cache.access(self.region, self.offset, size, writes=mode == Mode.WRITE)
-        return cached.view(self.dtype.dtype)
+        scalar = core.scalar
+        cached = core.cache.access(region, offset, mode is Mode.WRITE, scalar.last, scalar.clock)
+        return cached[:size].view(self.dtype.dtype)
 
     def _prepare_write(self, core: Core, name: str, has_values: bool) -> None:
-        region, memory = self.region, core.machine.memory
+        region = self.region
         if not region.is_writable:
-            raise Fault("bad_argument", f"{name} writes {region.name}, which is read-only.")
+            raise BadArgument(f"`{name}` writes {region.name}, which is read-only.")
         core.stores += 1
-        memory.keep_first_bytes(region)
+        if not region.is_saved:
+            core.memory.keep_first_bytes(region)
         if region.has_values and not has_values:
-            for member in memory.sharing(region):
+            for member in core.memory.sharing(region):
                 member.has_values = False
 
-    def _check_bounds(self, core: Core, op: Op) -> None:
+    def _report_overrun(self, core: Core, op: Op) -> None:
         mode, footprint = cast(Transfer, op.transfer)
         region, end, size = self.region, self.offset + footprint.end, self.dtype.itemsize
-        if self.offset >= 0 and end <= self.end:
-            return
 
-        def words() -> tuple[str, str]:
-            limit = f"{region.name} has shape {region.array.shape}"
-            if self.offset >= 0 and end <= region.size:
+        def words() -> Words:
+            if self.offset < 0 or end > region.size:
+                limit = f"{region.name} has shape {region.array.shape}"
+            elif self.offset < self.start:
+                first = region.elements(self.start, self.start + 1)
+                limit = f"`set_global_buffer` started this tensor at {first}"
+            else:
                 last = region.elements(self.end - 1, self.end)
-                limit = f"set_global_buffer ended this tensor at {last}"
+                limit = f"`set_global_buffer` ended this tensor at {last}"
             verb = "reads" if mode == Mode.READ else "writes"
             elements = region.elements_in(footprint.runs(self.offset))
             return (
-                f"{op.name} {verb} {elements} on {core.name}, but {limit}.",
+                f"`{op.name}` {verb} {elements} on {core.name}, but {limit}.",
                 "Check this core's offset, the length of the last tile, and the number of cores.",
             )
 
-        # A tile that is too long overruns its input and its output alike.
+        # A tile that is too long overruns its input and its output alike, and that is one bug.
         about = region, f"elements {self.offset // size} to {end // size}"
         events = (core.record.count,)
-        core.findings.add("out_of_bounds", [core.site], [core.index], words, events, about=about)
+        core.findings.add(Kind.OUT_OF_BOUNDS, [core.site], [core.index], words, events, about=about)
+
+
+def _decode_cached_access(core: Core, mode: Mode, size: int, is_cached: bool) -> Instruction:
+    costs = core.chip.costs
+    miss = 0 if is_cached else cost.cycles(core.chip, costs.load_latency_ns)
+    decoder = Decoder(core, "get_value" if mode is Mode.READ else "set_value")
+    transfer = Transfer(mode, Footprint(0, size))
+    return decoder.finish(S, do_nothing, costs.scalar_access_cycles + miss, transfer=transfer)
 
 
 class LocalTensor:
@@ -187,23 +226,27 @@ class LocalTensor:
     """
 
     __slots__ = ("buffer", "dtype", "end", "offset")
+    buffer: Buffer
+    dtype: DataType
+    offset: int  # in bytes from the start of the core's row, like `end`
+    end: int
 
-    def __init__(
-        self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
-    ) -> None:
+    def __new__(
+        cls, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
+    ) -> LocalTensor:
         core = calling_core()
-        size = whole("tile_size", tile_size) * check_dtype(dtype).itemsize
-        extent = Extent(UNNAMED, TPosition(pos).name, whole("addr", addr), size)
-        (buffer,) = core.ub.claim([extent])
-        self._place(buffer, dtype, buffer.start, buffer.end)
-
-    def _place(self, buffer: Buffer, dtype: DataType, offset: int, end: int) -> None:
-        self.buffer, self.dtype = buffer, dtype
-        self.offset, self.end = offset, end  # in bytes from the start of the core's memories
+        size = whole("`tile_size`", tile_size) * check_dtype(dtype).itemsize
+        extent = Extent(UNNAMED, TPosition(pos).name, whole("`addr`", addr), size)
+        (buffer,) = buffers = core.ub.layout.buffers([extent])
+        core.ub.claim(buffers)
+        return tensor_in(buffer, dtype, buffer.start, buffer.end)
 
     def __getitem__(self, index: int | slice) -> LocalTensor:
         offset = self.offset + _first_index(index) * self.dtype.itemsize
         return tensor_in(self.buffer, self.dtype, offset, self.end, self)
+
+    def __copy__(self) -> LocalTensor:
+        return self
 
     def reinterpret_cast(self, dtype: DataType) -> LocalTensor:
         """The same bytes, as another type."""
@@ -216,37 +259,18 @@ class LocalTensor:
     def get_value(self, index: int) -> Any:
         """Read one element on the scalar unit."""
         core, place = calling_core(), self[index]
-        element = place._scalar_access(core, "get_value", None)
-        value = UNKNOWN if core.ub.skipped[place.offset] else element.item()
-        core.polls.after_read(place.offset, value)
+        _issue_scalar_access(core, decoded(core, _decode_scalar_read, place), None)
+        value = UNKNOWN
+        if not core.ub.skipped[place.offset]:
+            value = (
+                core.ub.bytes[place.offset :][: self.dtype.itemsize].view(self.dtype.dtype).item()
+            )
+        after_scalar_read(core, place.offset, value)
         return run_time(value, self.dtype)
 
     def set_value(self, index: int, value: float) -> None:
         """Write one element on the scalar unit."""
-        self[index]._store_scalar(calling_core(), "set_value", to_scalar(value, self.dtype))
-
-    def _store_scalar(self, core: Core, name: str, scalar: Any) -> None:
-        self._scalar_access(core, name, scalar)
-
-    def _scalar_access(self, core: Core, name: str, scalar: Any) -> Array:
-        ub, place = core.ub, slice(self.offset, self.offset + self.dtype.itemsize)
-
-        def store(value: Any) -> None:
-            ub.skipped[place] = value is UNKNOWN
-            if value is not UNKNOWN:
-                ub.bytes[place].view(self.dtype.dtype)[0] = value
-
-        instruction = core.decoded.get((name, self))
-        if instruction is None:
-            decoder = Decoder(core, name)
-            work = do_nothing if scalar is None else store
-            (decoder.read if scalar is None else decoder.write)(self, 1, self.dtype.itemsize)
-            instruction = decoder.finish(S, work, core.chip.costs.scalar_access_cycles)
-            core.decoded[name, self] = instruction
-        if core.auto_sync:
-            core.await_scalar_operands(instruction)
-        core.execute(instruction, scalar)
-        return ub.bytes[place].view(self.dtype.dtype)
+        store_scalar(calling_core(), "set_value", self[index], to_scalar(value, self.dtype))
 
     def __repr__(self) -> str:
         where = self.buffer.extent.elements(self.offset, self.end, self.dtype.itemsize)
@@ -256,11 +280,45 @@ class LocalTensor:
 def tensor_in(
     buffer: Buffer, dtype: DataType, offset: int, end: int, parent: LocalTensor | None = None
 ) -> LocalTensor:
-    """A view of a buffer. Equal views are one object, so decoded instructions are found again."""
+    """A view of a buffer. Equal views are one object, so that decoded calls are found again."""
     tensor: LocalTensor | None = buffer.tensors.get((dtype, offset, end))
     if tensor is None:
-        if parent is not None:
-            buffer.named(parent)
-        tensor = buffer.tensors[dtype, offset, end] = object.__new__(LocalTensor)
-        tensor._place(buffer, check_dtype(dtype), offset, end)
+        if parent is not None and buffer.extent.name == UNNAMED:
+            named_extent(running.get(), parent)  # no variable will hold the slice
+        tensor = object.__new__(LocalTensor)
+        tensor.buffer, tensor.dtype = buffer, check_dtype(dtype)
+        tensor.offset, tensor.end = offset, end
+        buffer.tensors[dtype, offset, end] = tensor
     return tensor
+
+
+def store_scalar(core: Core, name: str, place: LocalTensor, scalar: Any) -> None:
+    """Have the scalar unit write the first element of `place`, for the call `name`."""
+    _issue_scalar_access(core, decoded(core, _decode_scalar_write, name, place), scalar)
+
+
+def _issue_scalar_access(core: Core, instruction: Instruction, scalar: Any) -> None:
+    if core.auto_sync:
+        core.await_scalar_operands(instruction)
+    core.execute(instruction, scalar)
+
+
+def _decode_scalar_read(core: Core, place: LocalTensor) -> Instruction:
+    decoder = Decoder(core, "get_value")
+    decoder.read(place, 1, align=place.dtype.itemsize)
+    return decoder.finish(S, do_nothing, core.chip.costs.scalar_access_cycles)
+
+
+def _decode_scalar_write(core: Core, name: str, place: LocalTensor) -> Instruction:
+    decoder = Decoder(core, name)
+    element = decoder.write(place, 1, align=place.dtype.itemsize)
+    skipped = decoder.skipped_view(Footprint(place.offset, place.dtype.itemsize))
+    has_values = core.values
+
+    def work(row: int, value: Any) -> None:
+        if not has_values:
+            skipped[row] = value is UNKNOWN
+        if value is not UNKNOWN:
+            element[row, 0] = value
+
+    return decoder.finish(S, work, core.chip.costs.scalar_access_cycles)

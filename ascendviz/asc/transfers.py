@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.asc.decode import Decoder, do_nothing
+from ascendviz.asc.decode import Decoder
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.tensors import GlobalTensor
 from ascendviz.model.core import Core
-from ascendviz.model.findings import Fault
+from ascendviz.model.findings import BadArgument
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.pipe import Instruction
+from ascendviz.model.instruction import Instruction, Work, do_nothing
 from ascendviz.model.record import Mode, Transfer
 
 
@@ -20,8 +20,8 @@ def issue_with_gm(core: Core, instruction: Instruction, place: GlobalTensor, wri
     if not instruction.gm_span:
         core.execute(instruction)
         return
-    if place.offset < 0 or place.offset + instruction.gm_span > place.end:
-        place._check_bounds(core, instruction.op)
+    if place.offset < place.start or place.offset + instruction.gm_span > place.end:
+        place._report_overrun(core, instruction.op)
     if writes:
         place._prepare_write(core, instruction.op.name, core.values)
     core.execute(instruction, place)
@@ -30,24 +30,31 @@ def issue_with_gm(core: Core, instruction: Instruction, place: GlobalTensor, wri
 def finish_store(
     decoder: Decoder,
     pipe: int,
-    rows: Callable[[], Array],
+    bytes_of: Callable[[int], Array],
     target: Footprint,
     dtype: DataType,
     time: tuple[float, float],
 ) -> Instruction:
-    """An instruction that writes the bytes `rows()` to GM, or adds them if atomics are on."""
-    core, atomic = decoder.core, decoder.core.atomic
+    """An instruction that writes `bytes_of(row)` to GM, or adds them if atomics are on.
+
+    The key under which it is kept must include ``core.registers.atomic``.
+    """
+    atomic = decoder.core.registers.atomic
     if atomic is not None and atomic is not dtype:
-        message = f"Atomic adds are set to {atomic}, but {decoder.name} stores {dtype}."
-        raise Fault("bad_argument", message, "Call asc.set_atomic_none() first.")
+        raise BadArgument(
+            f"Atomic adds are set to `{atomic}`, but `{decoder.name}` stores `{dtype}`.",
+            "Call `asc.set_atomic_none()` first.",
+        )
 
-    def store(place: GlobalTensor) -> None:
-        place.region.write(place.offset, target, rows())
+    def store(row: int, place: GlobalTensor) -> None:
+        place.region.write(place.offset, target, bytes_of(row))
 
-    def add(place: GlobalTensor) -> None:
-        total = place.region.read(place.offset, target).view(dtype.dtype) + rows().view(dtype.dtype)
+    def add(row: int, place: GlobalTensor) -> None:
+        old = place.region.read(place.offset, target).view(dtype.dtype)
+        total = old + bytes_of(row).view(dtype.dtype)
         place.region.write(place.offset, target, total.view(np.uint8))
 
-    work = do_nothing if not core.values else store if atomic is None else add
+    work: Work = store if atomic is None else add
     transfer = Transfer(Mode.WRITE if atomic is None else Mode.ATOMIC, target)
+    work = work if decoder.core.values else do_nothing
     return decoder.finish(pipe, work, *time, transfer, dtype=dtype.name)

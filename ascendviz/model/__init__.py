@@ -3,7 +3,8 @@
 Read it in this order:
 
 - `record`, `run`: what a run leaves behind.
-- `pipe`, `core`, `machine`: how instructions are issued, ordered and timed.
+- `launch`, `front_end`, `simulate`: what goes in, and the steps from there to a `Run`.
+- `clock`, `pipe`, `core`, `cross_core`, `machine`: how instructions are issued and ordered.
 - `local_memory`, `global_memory`, `cache`, `arrivals`: where the bytes are.
-- `races`, `gm_races`, `gm_check`, `polling`, `hangs`: what can go wrong, and how it is told.
+- `checks`: what can go wrong. `timing`: how long it takes.
 """

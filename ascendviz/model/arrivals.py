@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.global_memory import GlobalMemory, Region, bytes_of
+from ascendviz.model.global_memory import GlobalMemory
+from ascendviz.model.region import Region, bytes_of
 
 
 @dataclass(frozen=True, eq=False)

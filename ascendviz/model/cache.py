@@ -5,81 +5,87 @@ changed line goes back whole, at a clean or when the kernel ends. The chip may a
 early; a kernel cannot count on that, so the model never does.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from ascendviz._support.types import Array
 from ascendviz.chip import CACHE_LINE_BYTES
+from ascendviz.model.clock import Clock
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import Region
-from ascendviz.model.timing import cost
-
-if TYPE_CHECKING:
-    from ascendviz.model.core import Core
 
 AT_EXIT = 2**31 - 1  # later than every event
-_LINE = Footprint(0, CACHE_LINE_BYTES)
+_WHOLE_LINE = Footprint(0, CACHE_LINE_BYTES)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Line:
-    """One stay of one line in one core's cache."""
+    """A core's copy of 64 bytes of GM, from when it is fetched until it is cleaned."""
 
     region: Region
     offset: int
     bytes: Array
     fetched: int  # the event that brought it in
-    clock: list[int]  # what had finished by then
+    clock: Clock  # what had finished by then
     dirty: bool = False
-    dropped: int = AT_EXIT
+    dropped: int = AT_EXIT  # the event that cleaned it
 
     def write_back(self) -> None:
         if self.dirty and self.region.has_values:
-            self.region.write(self.offset, _LINE, self.bytes[None])
+            self.region.write(self.offset, _WHOLE_LINE, self.bytes[None])
+
+
+@dataclass
+class CacheLog:
+    """What all the caches did, for the checks at the end of the launch."""
+
+    lines: list[Line] = field(default_factory=list)
+    line_of: dict[int, Line] = field(default_factory=dict)  # for each scalar access, by its event
+
+    def write_back_the_rest(self) -> None:
+        """At the end of a kernel, every changed line goes back."""
+        for line in self.lines:
+            if line.dropped == AT_EXIT:
+                line.write_back()
+
+
+def _line_at(region: Region, offset: int) -> tuple[Region, int]:
+    return region, offset - (region.address + offset) % CACHE_LINE_BYTES
 
 
 class DataCache:
     """One core's cache."""
 
-    def __init__(self, core: Core) -> None:
-        self.core = core
-        self.lines: dict[tuple[Region, int], Line] = {}
+    def __init__(self, log: CacheLog) -> None:
+        self._log = log
+        self._lines: dict[tuple[Region, int], Line] = {}
 
-    @staticmethod
-    def _key(region: Region, offset: int) -> tuple[Region, int]:
-        return region, offset - (region.address + offset) % CACHE_LINE_BYTES
+    def holds(self, region: Region, offset: int) -> bool:
+        return _line_at(region, offset) in self._lines
 
-    def miss_cycles(self, region: Region, offset: int) -> float:
-        """What an access will spend on fetching its line."""
-        if self._key(region, offset) in self.lines:
-            return 0
-        return cost.cycles(self.core.chip, self.core.chip.costs.load_latency_ns)
-
-    def access(self, region: Region, offset: int, size: int, writes: bool) -> Array:
-        """The cached bytes for the scalar event that has just been recorded."""
-        core, key = self.core, self._key(region, offset)
-        line = self.lines.get(key)
+    def access(self, region: Region, offset: int, writes: bool, event: int, clock: Clock) -> Array:
+        """The cached bytes from `offset` to the end of their line, for a scalar event."""
+        key = _line_at(region, offset)
+        line = self._lines.get(key)
         if line is None:
-            content = region.read(key[1] if region.has_values else region.size, _LINE)[0].copy()
-            line = self.lines[key] = Line(*key, content, core.scalar.last, core.scalar.clock)
-            core.machine.lines.append(line)
+            start = key[1] if region.has_values else region.size  # past the end is poison
+            content = region.read(start, _WHOLE_LINE)[0].copy()
+            line = self._lines[key] = Line(*key, content, event, clock)
+            self._log.lines.append(line)
         line.dirty |= writes
-        core.machine.line_of[core.scalar.last] = line
-        return line.bytes[offset - line.offset :][:size]
+        self._log.line_of[event] = line
+        return line.bytes[offset - line.offset :]
 
-    def clean(self, place: tuple[Region, int] | None) -> None:
+    def clean(self, place: tuple[Region, int] | None, event: int) -> None:
         """Write back and forget the line that holds `place`, or every line."""
-        for key in list(self.lines) if place is None else [self._key(*place)]:
-            if line := self.lines.pop(key, None):
+        for key in list(self._lines) if place is None else [_line_at(*place)]:
+            if line := self._lines.pop(key, None):
                 line.write_back()
-                line.dropped = self.core.scalar.last
+                line.dropped = event
 
     def is_stale(self) -> bool:
-        """Whether GM has moved on from a line that this core only reads."""
+        """Whether GM has changed under a line that this core only reads."""
         return any(
-            (line.bytes != line.region.read(line.offset, _LINE)).any()
-            for line in self.lines.values()
+            (line.bytes != line.region.read(line.offset, _WHOLE_LINE)).any()
+            for line in self._lines.values()
             if line.region.has_values and not line.dirty
         )

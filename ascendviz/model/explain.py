@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, M, Op, Role, Site, V
+from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Role, Site
 from ascendviz.model.run import Event, Run
 
 STALLS_SHOWN = 4
-LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
-# Vector instructions that do no arithmetic.
-MOVES = {"brcb", "cast", "copy", "create_vec_index", "duplicate", "gather", "select"}
-# What the critical path can consist of, and what it means when that is the largest part.
+LEAST_CYCLES = (
+    1e-3  # What the critical path can consist of, and what it means when that is the largest part.
+)
 BOUNDS = {
     "launch": "the launch: there is too little work to pay for starting these cores",
     "shared memory": "the memory that all cores share: only moving fewer bytes will help",
@@ -211,20 +210,10 @@ def _bytes_moved(run: Run) -> dict[str, int]:
 
 def flops(run: Run) -> int:
     """Two for each multiply-add of the cube, and one for each element of vector arithmetic."""
-    on_m_or_v = run.events["op"][np.isin(run.events["pipe"], (M, V))]
-    return sum(times * _flops(op) for op, times in _times_run(run, on_m_or_v))
+    return sum(times * op.flops for op, times in _times_run(run, run.events["op"]))
 
 
 def _times_run(run: Run, op_numbers: Array) -> list[tuple[Op, int]]:
     """Each operation that is among `op_numbers`, and how often."""
     counts = np.bincount(op_numbers)
     return [(run.ops[number], int(counts[number])) for number in np.flatnonzero(counts)]
-
-
-def _flops(op: Op) -> int:
-    if op.name in MOVES:
-        return 0
-    size: Counter[str] = Counter(dict(op.params))  # a size that it lacks is 0
-    multiply_adds = size["m"] * size["n"] * size["k"]
-    elements = size["count"] + size["mask"].bit_count() * size["repeats"]
-    return 2 * multiply_adds + elements

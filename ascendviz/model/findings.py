@@ -1,36 +1,60 @@
-"""What the checks find. One bug is one `Finding`, however many tiles and cores repeat it."""
+"""What the checks find. One bug is one `Finding`, however many tiles and cores repeat it.
 
+A message marks code with backticks, in pyasc's spelling. The launch's front end then spells each
+marked piece in the kernel's own language.
+"""
+
+import re
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import NamedTuple
 
 from ascendviz.model.record import Site
 from ascendviz.model.roster import Roster
 
-ERRORS = (
-    "race",
-    "hang",
-    "out_of_bounds",
-    "buffer_overflow",
-    "misaligned",
-    "queue_misuse",
-    "bad_argument",
-    "stale_cache",
-    "truncated_copy",
-    "overflow",
-)
-WARNINGS = ("unpaired_flag", "double_set", "uninitialised")
 MOST_EXAMPLES = 200
-Words = tuple[str, str]
-# A fault that does not stop a core: its kind, message and remedy, and then what it is about.
-Flaw = tuple[str, str, str, *tuple[Hashable, ...]]
+Words = tuple[str, str]  # a message and a remedy
+
+
+class Kind(StrEnum):
+    """What sort of finding it is. Each member equals its name in lower case, such as "race"."""
+
+    RACE = auto()
+    HANG = auto()
+    OUT_OF_BOUNDS = auto()
+    BUFFER_OVERFLOW = auto()
+    MISALIGNED = auto()
+    QUEUE_MISUSE = auto()
+    BAD_ARGUMENT = auto()
+    STALE_CACHE = auto()
+    TRUNCATED_COPY = auto()
+    OVERFLOW = auto()
+    CRASH = auto()
+    UNPAIRED_FLAG = auto()
+    DOUBLE_SET = auto()
+    UNINITIALISED = auto()
+    AUTO_SYNC = auto()
+    OVERSIZED_TENSOR = auto()
+
+    @property
+    def severity(self) -> str:
+        """``error``, ``warning`` or ``note``."""
+        if self in (Kind.AUTO_SYNC, Kind.OVERSIZED_TENSOR):
+            return "note"
+        is_warning = self in (Kind.UNPAIRED_FLAG, Kind.DOUBLE_SET, Kind.UNINITIALISED)
+        return "warning" if is_warning else "error"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 @dataclass(repr=False)
 class Finding:
-    """A fault in a kernel, or a note on what auto-sync repaired."""
+    """A fault in a kernel, or a note on something harmless, such as what auto-sync repaired."""
 
-    kind: str
+    kind: Kind
     message: str
     remedy: str
     sites: list[Site]
@@ -43,32 +67,36 @@ class Finding:
     @property
     def severity(self) -> str:
         """``error``, ``warning`` or ``note``."""
-        return "error" if self.kind in ERRORS else "warning" if self.kind in WARNINGS else "note"
+        return self.kind.severity
 
     def __repr__(self) -> str:
         times = f"{self.count:,} times, " if self.count > 1 else ""
         lines = [f"{self.severity}: {self.kind} ({times}{self.roster.names(self.cores)})"]
         lines += _paragraph(self.message)
-        lines += [f"    {site}  {site.text}" for site in self.sites]
-        lines += _paragraph(f"Remedy: {self.remedy}") if self.remedy else []
+        for site in self.sites:
+            lines.append(f"    {site}  {site.text}")
+            lines += [f"      called from {caller}  {caller.text}" for caller in site.callers]
+        if self.remedy:
+            lines += _paragraph(f"Remedy: {self.remedy}")
         return "\n".join(lines)
 
 
 def _paragraph(text: str) -> list[str]:
-    return ["  " + line for line in textwrap.wrap(text, 86, break_on_hyphens=False)]
+    lines = textwrap.wrap(text, 86, break_on_hyphens=False, break_long_words=False)
+    return ["  " + line for line in lines]
 
 
 class Findings:
     """Collects occurrences into findings."""
 
-    def __init__(self, sites: list[Site], roster: Roster) -> None:
+    def __init__(self, sites: list[Site], roster: Roster, spell: Callable[[str], str]) -> None:
         self.all: list[Finding] = []
-        self._sites, self._roster = sites, roster
+        self._sites, self._roster, self._spell = sites, roster, spell
         self._by_key: dict[Hashable, Finding] = {}
 
     def add(
         self,
-        kind: str,
+        kind: Kind,
         sites: Sequence[int],
         cores: Iterable[int],
         words: Words | Callable[[], Words],
@@ -76,17 +104,17 @@ class Findings:
         key: Hashable = None,
         count: int = 1,
         about: Iterable[Hashable] = (),
-    ) -> None:
+    ) -> Finding:
         """Count an occurrence. Those with one `key` (by default, their sites) are one bug.
         So are those that are `about` one thing, such as a buffer that is too small.
 
-        `words` are the message and the remedy, or a function to call for the first one only.
+        `words` may be a function, which is called for the first occurrence only.
         """
         keys = [(kind, thing) for thing in (*about, tuple(sites) if key is None else key)]
         finding = next(filter(None, map(self._by_key.get, keys)), None)
         if finding is None:
-            message, remedy = words() if callable(words) else words
-            finding = Finding(kind, message, remedy, [], self._roster)
+            message, remedy = map(self.spelled, words() if callable(words) else words)
+            finding = Finding(Kind(kind), message, remedy, [], self._roster)
             self.all.append(finding)
         self._by_key.update(dict.fromkeys(keys, finding))
         finding.count += count
@@ -96,18 +124,40 @@ class Findings:
                 finding.sites.append(self._sites[site])
         if events and len(finding.examples) < MOST_EXAMPLES:
             finding.examples.append(events)
+        return finding
 
-    def has(self, kind: str, about: Hashable) -> bool:
-        return (kind, about) in self._by_key
+    def get(self, kind: Kind, about: Hashable) -> Finding | None:
+        """The finding of this kind with this key, or about this thing, if there is one."""
+        return self._by_key.get((kind, about))
+
+    def spelled(self, text: str) -> str:
+        """`text`, with its code in the kernel's language."""
+        return re.sub("`([^`]*)`", lambda code: self._spell(code[1]), text)
+
+
+class Flaw(NamedTuple):
+    """A fault of one call, after which the core can go on."""
+
+    kind: Kind
+    message: str
+    remedy: str = ""
+    about: tuple[Hashable, ...] = ()
 
 
 class Fault(BaseException):
     """Stops a core that cannot go on. Not an Exception, so that a kernel cannot swallow it."""
 
-    def __init__(self, kind: str, message: str, remedy: str = "", *about: Hashable) -> None:
+    def __init__(self, kind: Kind, message: str, remedy: str = "", *about: Hashable) -> None:
         super().__init__(message)
         self.kind, self.message, self.remedy, self.about = kind, message, remedy, about
 
 
+class BadArgument(Fault):
+    """The commonest fault: a type, range or memory that a call does not allow."""
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(Kind.BAD_ARGUMENT, message, remedy)
+
+
 class NotModelled(AttributeError, NotImplementedError):
-    """The kernel uses a part of pyasc that the model does not have."""
+    """The kernel uses a real part of Ascend C that the model does not have."""

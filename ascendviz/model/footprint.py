@@ -33,15 +33,20 @@ class Footprint(NamedTuple):
         """One past the last byte."""
         return self.offset + (self.rows - 1) * self.pitch + self.length
 
-    def meets(self, others: Array) -> tuple[Array, Array]:
-        """For each of its rows and each row of a table of footprints: the first bytes that they
-        share, as (start, end). They share none unless start < end."""
-        offset, length, pitch, rows = others.T
-        start = self.offset + self.pitch * np.arange(self.rows)[:, None]
-        # The first of the other's rows that ends after this one starts.
-        nearest = (start - offset - length) // np.maximum(pitch, 1) + 1
-        other_start = offset + np.minimum(np.maximum(nearest, 0), rows - 1) * pitch
-        return np.maximum(start, other_start), np.minimum(start + self.length, other_start + length)
+    def overlaps(self, other: "Footprint") -> bool:
+        """Whether the two share a byte."""
+        if self.end <= other.offset or other.end <= self.offset:
+            return False
+        few, many = (self, other) if self.rows <= other.rows else (other, self)
+        offset, length, pitch, rows = many
+        for row in range(few.rows):
+            start = few.offset + row * few.pitch
+            # The first row of the other footprint that ends after this row starts.
+            nearest = max(0, (start - offset - length) // pitch + 1) if pitch else 0
+            other_start = offset + min(nearest, rows - 1) * pitch
+            if other_start < start + few.length and start < other_start + length:
+                return True
+        return False
 
     def runs(self, base: int = 0) -> Runs:
         """Its bytes, counted from `base`."""
@@ -56,9 +61,13 @@ class Footprint(NamedTuple):
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     def view(self, memory: Array, base: int = 0) -> Array:
-        """These bytes of `memory`, counted from `base`, as a (rows, length) array."""
-        shape, strides = (self.rows, self.length), (self.pitch, 1)
-        return np.ndarray(shape, memory.dtype, memory, base + self.offset, strides)
+        """These bytes of `memory`, counted from `base`, as a (rows, length) array.
+
+        `memory` may also hold something wider for each byte, such as who wrote it.
+        """
+        size = memory.itemsize
+        shape, strides = (self.rows, self.length), (self.pitch * size, size)
+        return np.ndarray(shape, memory.dtype, memory, (base + self.offset) * size, strides)
 
 
 def joined(runs: Iterable[tuple[int, int]]) -> Runs:
@@ -96,9 +105,12 @@ def spread(counts: Array) -> tuple[Array, Array]:
 
 def rows_of(accesses: Array) -> tuple[Array, Array, Array]:
     """Every row of a table of footprints: (which footprint, start, end)."""
-    owner, row = spread(accesses["rows"])
+    length, rows = accesses["length"], accesses["rows"]
+    is_unbroken = (accesses["pitch"] == length) & (rows > 1)  # such rows count as one
+    length, rows = np.where(is_unbroken, length * rows, length), np.where(is_unbroken, 1, rows)
+    owner, row = spread(rows)
     start = accesses["offset"][owner] + row * accesses["pitch"][owner]
-    return owner, start, start + accesses["length"][owner]
+    return owner, start, start + length[owner]
 
 
 def union_length(start: Array, end: Array) -> float:

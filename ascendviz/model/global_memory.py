@@ -1,39 +1,28 @@
-"""Global memory (GM): the caller's NumPy arrays, given addresses in one address space.
+"""Global memory (GM): the caller's NumPy arrays, given addresses with gaps between them.
 
-Nothing is copied in or out: a kernel reads and writes the arrays themselves.
+A Python kernel reads and writes the arrays themselves. Its addresses are made up, and are the same
+in every run. A C++ kernel follows pointers by itself, so it gets real ones: see `mapped`.
 """
 
-import math
-import operator
-from collections.abc import Iterable, Mapping
+import mmap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from ascendviz._support.types import Array
-from ascendviz.model.footprint import Footprint, Runs, name_runs
 from ascendviz.model.local_memory import POISON
-from ascendviz.tiling import round_up
+from ascendviz.model.region import Placeholder as Placeholder
+from ascendviz.model.region import Region as Region
+from ascendviz.model.region import host_address
+from ascendviz.tiling import round_down, round_up
 
 FIRST_ADDRESS = 1 << 32  # far from zero, so that a null or truncated pointer hits nothing
 ALIGNMENT = 512
+REAL_GAP_BYTES = 64 << 20  # on each side of a mapped array. Untouched pages cost nothing.
 COPY_EARLY_BYTES = 16 << 20  # a larger array is saved for a relaunch only if it is written
-
-
-class Placeholder:
-    """A shape and a dtype, standing in for an array in a launch with ``values=False``."""
-
-    def __init__(self, shape: int | tuple[int, ...], dtype: npt.DTypeLike) -> None:
-        self.shape = tuple(map(operator.index, np.atleast_1d(shape)))
-        self.dtype = np.dtype(dtype)
-        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
-        if any(length < 0 for length in self.shape):
-            raise ValueError(f"A shape cannot be negative: {self.shape}.")
-
-    def __repr__(self) -> str:
-        return f"Placeholder({self.shape}, {self.dtype})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,87 +38,12 @@ class Pointer:
     offset: int
 
 
-class Region:
-    """One array in GM."""
+class StoredPointer(NamedTuple):
+    """A `Pointer`, with the numbers of its two regions."""
 
-    def __init__(self, number: int, name: str, array: Array | Placeholder) -> None:
-        self.number, self.name, self.array = number, name, array
-        self.size = array.nbytes
-        self.address = 0
-        self.bytes = np.empty(0, np.uint8) if isinstance(array, Placeholder) else bytes_of(array)
-        self.has_values = not isinstance(array, Placeholder)
-        self.is_writable = self.bytes.flags.writeable
-        self.bypasses_l2 = [False, False]  # when read, and when written
-        self.is_output = False  # if so, it starts unwritten
-        self.allocation = number  # the lowest region in the allocation that holds it
-        self.first_bytes: Array | None = None
-
-    def read(self, offset: int, shape: Footprint) -> Array:
-        """The bytes of `shape` at `offset`. Those outside the array read as poison."""
-        if offset >= 0 and offset + shape.end <= self.size:
-            return shape.view(self.bytes, offset)
-        where, inside = self._clip(offset, shape)
-        rows = np.full(where.shape, POISON, np.uint8)
-        rows[inside] = self.bytes[where[inside]]
-        return rows
-
-    def write(self, offset: int, shape: Footprint, rows: Array) -> None:
-        """Store `rows` at `offset`. Bytes outside the array are dropped."""
-        if offset >= 0 and offset + shape.end <= self.size:
-            shape.view(self.bytes, offset)[:] = rows
-        else:
-            where, inside = self._clip(offset, shape)
-            self.bytes[where[inside]] = rows[inside]
-
-    def _clip(self, offset: int, shape: Footprint) -> tuple[Array, Array]:
-        where = offset + np.arange(shape.rows)[:, None] * shape.pitch + np.arange(shape.length)
-        return where, (where >= 0) & (where < self.size)
-
-    def elements(self, start: int, end: int) -> str:
-        """Bytes `start` to `end`, as the array's owner would index them.
-
-        >>> y = Region(0, "y", np.zeros((4, 8), np.float16))
-        >>> y.elements(18, 20), y.elements(16, 48), y.elements(64, 80), y.elements(8, 24)
-        ('y[1, 1]', 'y[1:3, 0:8]', 'y[4, 0:8]', 'y[0, 4] to y[1, 3]')
-        """
-        return self.elements_in([(start, end)])
-
-    def elements_in(self, runs: Runs) -> str:
-        """Likewise for several runs of bytes: as one slice, if they make a rectangle.
-
-        >>> Region(0, "y", np.zeros((4, 8), np.float16)).elements_in([(16, 26), (32, 42)])
-        'y[1:3, 0:5]'
-        """
-        size = self.array.dtype.itemsize
-        flat = np.concatenate([np.arange(start // size, -(-end // size)) for start, end in runs])
-        index = np.array(self._index(flat if len(flat) else np.array([runs[0][0] // size])))
-        low, high = index.min(axis=1).tolist(), (index.max(axis=1) + 1).tolist()
-
-        def at(parts: Iterable[object]) -> str:
-            return f"{self.name}[{', '.join(map(str, parts))}]"
-
-        if math.prod(map(operator.sub, high, low)) == index.shape[1]:
-            return at(a if b == a + 1 else f"{a}:{b}" for a, b in zip(low, high, strict=True))
-        if len(runs) > 1:
-            return name_runs(runs, self.elements)
-        return f"{at(index[:, 0])} to {at(index[:, -1])}"
-
-    def _index(self, flat: Array) -> list[Array]:
-        # Not np.unravel_index: an index past the end must carry on along the first axis.
-        index = []
-        for length in reversed(self.array.shape[1:]):
-            flat, position = divmod(flat, length or 1)
-            index.append(position)
-        return [flat, *reversed(index)]
-
-
-def bytes_of(array: Array) -> Array:
-    """The bytes of a contiguous array, shared with it."""
-    return np.asarray(array).reshape(-1).view(np.uint8)
-
-
-def host_address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    holder: int
+    offset: int
+    target: int
 
 
 class GlobalMemory:
@@ -144,14 +58,19 @@ class GlobalMemory:
                     f"Pass np.ascontiguousarray({name})."
                 )
         self.regions = [Region(n, name, array) for n, (name, array) in enumerate(arrays.items())]
+        self._allocations = self._overlapping_groups()
         self.size = 0
-        for group in self._overlapping_groups():
+        for group in self._allocations:
             base = host_address(group[0].bytes)
             for region in group:
                 region.address = FIRST_ADDRESS + self.size + host_address(region.bytes) - base
                 region.allocation = group[0].number
-            end = max(region.address + region.size for region in group) - FIRST_ADDRESS
-            self.size = round_up(end, ALIGNMENT) + ALIGNMENT  # a gap before the next
+            self.size += round_up(_span(group), ALIGNMENT) + ALIGNMENT  # a gap before the next
+        self._pointers: list[StoredPointer] = []
+        self._gap_bytes = 0
+        # For a relaunch, each array has a copy of its first bytes, or else a checksum of them.
+        self._first_bytes: dict[Region, Array] = {}
+        self._checksums: dict[Region, Array] = {}
 
     def _overlapping_groups(self) -> list[list[Region]]:
         groups: list[list[Region]] = []
@@ -169,12 +88,6 @@ class GlobalMemory:
     def sharing(self, region: Region) -> list[Region]:
         """The regions in one allocation with `region`, itself included."""
         return [other for other in self.regions if other.allocation == region.allocation]
-
-    def keep_first_bytes(self, region: Region) -> None:
-        """Save what an allocation holds, before anything changes it."""
-        if region.first_bytes is None:
-            for member in self.sharing(region):
-                member.first_bytes = member.bytes.copy()
 
     def find(self, array: Any) -> Region:
         """The region of an array of this launch, or of its name."""
@@ -202,18 +115,114 @@ class GlobalMemory:
         return ValueError(f"{what} is not one of this launch's arrays ({names}).")
 
     def at(self, address: int) -> Region | None:
-        """The region that an address points into."""
-        return next((r for r in self.regions if r.address <= address <= r.address + r.size), None)
+        """The region that an address points into, or else the one that it has just missed."""
 
-    def first_arrays(self) -> dict[str, Array | Placeholder]:
+        def distance(region: Region) -> int:
+            return max(region.address - address, address - (region.address + region.size - 1), 0)
+
+        nearest = min(self.regions, key=distance, default=None)
+        if nearest is None or distance(nearest) > self._gap_bytes:
+            is_just_past = nearest and address == nearest.address + nearest.size
+            return nearest if is_just_past else None
+        return nearest
+
+    def start(
+        self, outputs: list[Region], pointers: list[StoredPointer], fill_outputs: bool
+    ) -> None:
+        """Get ready for the kernel, and remember how the arrays were."""
+        for region in outputs:
+            region.is_output = True
+            if fill_outputs:
+                region.bytes[:] = POISON
+                self._first_bytes[region] = np.array(POISON, np.uint8)  # that says it all
+        self._pointers = pointers
+        self._store_pointers()
+        for region in self.regions:
+            if region.size <= COPY_EARLY_BYTES:
+                self.keep_first_bytes(region)
+            elif region not in self._first_bytes:
+                self._checksums[region] = _checksum(region.bytes)
+
+    def _store_pointers(self) -> None:
+        for holder, offset, target in self._pointers:
+            address = np.array([self.regions[target].address], "<u8").view(np.uint8)
+            self.regions[holder].bytes[offset : offset + len(address)] = address
+
+    def keep_first_bytes(self, region: Region) -> None:
+        """Save what an allocation holds, before anything changes it."""
+        if not region.is_saved:
+            for member in self.sharing(region):
+                member.is_saved = True
+                if member not in self._first_bytes:
+                    self._first_bytes[member] = member.bytes.copy()
+
+    def as_at_the_start(self) -> "GlobalMemory":
         """New arrays that hold what these held at the launch, and overlap as these do."""
         arrays = {region.name: region.array for region in self.regions}
-        for first in self.regions:
-            if first.allocation == first.number and not isinstance(first.array, Placeholder):
-                end = max(region.address + region.size for region in self.sharing(first))
-                allocation = np.empty(end - first.address, np.uint8)
-                for region in self.sharing(first):
-                    part = allocation[region.address - first.address :][: region.size]
-                    part[:] = region.bytes if region.first_bytes is None else region.first_bytes
+        for group in self._allocations:
+            if not isinstance(group[0].array, Placeholder):
+                allocation = np.empty(_span(group), np.uint8)
+                for region in group:
+                    part = allocation[region.address - group[0].address :][: region.size]
+                    part[:] = self._bytes_at_the_start(region)
                     arrays[region.name] = part.view(region.array.dtype).reshape(region.array.shape)
-        return arrays
+        memory = GlobalMemory(arrays)
+        outputs = [memory.regions[region.number] for region in self.regions if region.is_output]
+        memory.start(outputs, self._pointers, fill_outputs=False)
+        return memory
+
+    def _bytes_at_the_start(self, region: Region) -> Array:
+        if region in self._first_bytes:
+            return self._first_bytes[region]
+        if not np.array_equal(_checksum(region.bytes), self._checksums[region]):
+            raise ValueError(
+                f"{region.name} has changed since the launch. An input over "
+                f"{COPY_EARLY_BYTES >> 20} MiB is not copied, so this run cannot be repeated. "
+                f"Launch the kernel again."
+            )
+        return region.bytes
+
+    @contextmanager
+    def mapped(self) -> Iterator[None]:
+        """Move the arrays to real addresses, far apart, and copy them back afterwards.
+
+        Arrays on the host can touch. Then a pointer that runs past one would seem to belong to
+        the next, and could damage memory that is not the kernel's.
+        """
+        at_home = [(region, region.address, region.bytes) for region in self.regions]
+        for group in self._allocations:
+            _move_to_new_mapping(group)
+        self._gap_bytes = REAL_GAP_BYTES
+        self._store_pointers()
+        try:
+            yield
+        finally:
+            for region, address, home in at_home:
+                if region.is_writable:
+                    home[:] = region.bytes
+                region.address, region.bytes = address, home
+            self._gap_bytes = 0
+            self._store_pointers()
+
+
+def _span(group: list[Region]) -> int:
+    """The size of the allocation that holds some regions. The first of them is the lowest."""
+    return max(region.address + region.size for region in group) - group[0].address
+
+
+def _move_to_new_mapping(group: list[Region]) -> None:
+    private = mmap.ACCESS_COPY  # so that its pages are not reserved until they are written
+    pages = mmap.mmap(-1, _span(group) + 2 * REAL_GAP_BYTES, access=private)
+    mapping, first_address = np.frombuffer(pages, np.uint8), group[0].address
+    for region in group:
+        start = REAL_GAP_BYTES + region.address - first_address
+        moved = mapping[start : start + len(region.bytes)]  # this keeps the mapping alive
+        moved[:] = region.bytes
+        region.address, region.bytes = host_address(mapping) + start, moved
+
+
+def _checksum(content: Array) -> Array:
+    """A sum for each page, which is several times quicker than a hash."""
+    whole_pages = round_down(len(content), mmap.PAGESIZE)
+    words = content[:whole_pages].view(np.uint64).reshape(-1, mmap.PAGESIZE // 8)
+    return np.concatenate([words.sum(axis=1), content[whole_pages:]])

@@ -1,139 +1,214 @@
-"""A core's own memories (UB; or L1, L0A, L0B and L0C): real bytes, and who last touched them.
+"""On-chip memory: UB on a vector core; L1, L0A, L0B and L0C on a cube core.
 
-A kernel touches the same few footprints over and over, so the history is kept for each distinct
-footprint (a `Patch`) and not for each byte. Which patches overlap is worked out once.
+The cores of one kind run the same code, so they claim the same buffers and make the same calls.
+They therefore share one `Layout`, in which each call is decoded only once. Each core has a *row*
+of the layout: its own bytes, and its own entry in every list that describes a buffer or a patch.
 """
 
-from itertools import accumulate
+from collections import defaultdict
+from collections.abc import Hashable
+from enum import Enum
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
-from ascendviz.model.findings import Fault
+from ascendviz._support.types import Array
+from ascendviz.model.findings import BadArgument, Fault, Kind
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.frames import variable_name
 from ascendviz.model.record import NONE, Extent
 
 POISON = 0xFF  # NaN in every float type, -1 in every signed integer type
 UNNAMED = "LocalTensor"
+MOST_STACKED = 256  # how many linked patches may cover one byte: see `Layout.patch`
+_BUCKET_BYTES = 1024
+
+
+class BufferState(Enum):
+    """What a queue is doing with a buffer. The value says when a use of it was wrong."""
+
+    HELD = "while the kernel holds it"  # the only state in which it may be used
+    FREE = "after `free_tensor`"
+    QUEUED = "between its `enque` and its `deque`"
 
 
 class Buffer:
     """A piece of on-chip memory that a kernel has claimed."""
 
-    __slots__ = ("end", "extent", "off_limits", "renewed", "route", "start", "tensors")
+    __slots__ = ("end", "extent", "renewed", "route", "start", "state", "tensors")
 
-    def __init__(self, extent: Extent) -> None:
+    def __init__(self, extent: Extent, rows: int) -> None:
         self.extent = extent
         self.start, self.end = extent.start, extent.start + extent.size
-        self.renewed = 0  # what was written before this event no longer counts
-        self.off_limits = ""  # why a queue forbids its use just now, if it does
         self.route: tuple[int, ...] = ()  # in a queue: the pipe that fills it, and its user
-        self.tensors: dict[Any, Any] = {}  # its views, by type and place
+        self.tensors: dict[Hashable, Any] = {}  # its views, by type and place
+        self.renewed = [0] * rows  # what was written before this event no longer counts
+        self.state = [BufferState.HELD] * rows
 
     @property
     def family(self) -> tuple[str, str, int]:
-        """What it has in common with its queue's other slots, and with its like on other cores."""
+        """What it has in common with the other buffers of its queue."""
         return self.extent.name, self.extent.position, self.extent.size
-
-    def named(self, tensor: object) -> Extent:
-        """Its extent. One placed by hand takes the name of the first variable seen to hold it."""
-        if self.extent.name == UNNAMED:
-            self.extent = self.extent._replace(name=variable_name(tensor) or self.extent.position)
-        return self.extent
 
 
 class Patch:
-    """One footprint in one buffer, with its last write and the reads since."""
+    """One footprint in one buffer, with its last write and the reads since, on each core.
 
-    __slots__ = ("buffer", "filled", "footprint", "overlaps", "readers", "writer", "writer_pipe")
+    A kernel touches the same few footprints again and again, so this is much quicker than
+    keeping a history for each byte.
+    """
 
-    def __init__(self, buffer: Buffer, footprint: Footprint) -> None:
-        self.buffer = buffer
-        self.footprint = footprint
-        self.overlaps = [self]
-        self.writer = NONE
-        self.writer_pipe = 0
-        self.readers: dict[int, int] = {}  # the last read on each pipe
-        self.filled = NONE  # an event at which all of its bytes were known to be written
+    __slots__ = (
+        "buffer",
+        "filled",
+        "footprint",
+        "number",
+        "overlaps",
+        "readers",
+        "writer",
+        "writer_pipe",
+    )
+
+    def __init__(self, number: int, buffer: Buffer, footprint: Footprint, rows: int) -> None:
+        self.number, self.buffer, self.footprint = number, buffer, footprint
+        self.overlaps: list[Patch] = []  # those that share a byte with it, itself included
+        self.writer = [NONE] * rows
+        self.writer_pipe = [0] * rows
+        self.readers: list[dict[int, int] | None] = [None] * rows  # the last read of each pipe
+        self.filled = [NONE] * rows  # an event at which all its bytes were known to hold data
 
     @property
     def spills(self) -> bool:
         """Whether it reaches outside its buffer."""
         return self.footprint.offset < self.buffer.start or self.footprint.end > self.buffer.end
 
-    def first_unwritten(self, meant_bytes: int | None) -> tuple[int, int] | None:
-        """The first run of its bytes that nothing has written since the buffer was allocated."""
-        mine = self.footprint._replace(length=meant_bytes or self.footprint.length)
-        written = [p.footprint for p in self.overlaps if p.writer >= self.buffer.renewed]
-        if any(f.rows == 1 and f.offset <= mine.offset and mine.end <= f.end for f in written):
-            return None
-        low = min(f.offset for f in [mine, *written])
-        missing = np.zeros(max(f.end for f in [mine, *written]) - low + 1, bool)
-        mine.view(missing, -low)[:] = True
-        for footprint in written:
-            footprint.view(missing, -low)[:] = False
-        if not missing.any():
-            return None
-        start = int(missing.argmax())
-        return low + start, low + start + int(missing[start:].argmin())
-
 
 def bases(capacities: dict[str, int]) -> dict[str, int]:
-    """Where each memory starts in a core's array. UB is first, so its addresses are the chip's."""
+    """Where each memory starts in a core's row. UB is first, so its addresses are the chip's."""
     return dict(zip(capacities, accumulate(capacities.values(), initial=0), strict=False))
 
 
-class LocalMemory:
-    """The memories of one core, laid end to end in one array."""
+class Layout:
+    """The on-chip memory of all the vector cores, or of all the cube cores."""
 
-    def __init__(self, capacities: dict[str, int]) -> None:
-        self.capacities, self.bases = capacities, bases(capacities)
-        size = sum(capacities.values())
-        self.bytes = np.full(size, POISON, np.uint8)  # so that using fresh memory shows
-        self.skipped = np.zeros(size, bool)  # bytes whose values a values=False run left out
-        self.buffers: dict[Extent, Buffer] = {}
-        self._patches: dict[tuple[Buffer, Footprint], Patch] = {}
-        self._index: list[Patch] = []
-        self._table = np.empty((64, 5), np.int64)  # each patch's footprint, and its end
+    def __init__(self, capacities: dict[str, int], is_cube: bool, rows: int) -> None:
+        # In a mixed kernel both kinds of core may run the same set-up, so each can claim a
+        # buffer in any memory. But it has bytes only for its own.
+        self.capacities, self.bases, self.rows = capacities, bases(capacities), rows
+        ub_bytes = capacities["UB"]
+        self.own = slice(ub_bytes, sum(capacities.values())) if is_cube else slice(0, ub_bytes)
+        self.bytes = np.empty((rows, self.own.stop), np.uint8)
+        self.skipped = np.zeros(self.bytes.shape, bool)  # where values=False left values out
+        self.sums: list[Any] = [None] * rows  # the register in which V leaves a sum for S
+        self.free_rows = list(reversed(range(rows)))
+        self.decoded: dict[Hashable, Any] = {}  # what each call came to, by its arguments
+        self.patches: list[Patch] = []
+        self._buffers: dict[Extent, Buffer] = {}
+        self._patch_at: dict[tuple[Buffer, Footprint], Patch] = {}
+        self._buckets: dict[int, list[Patch]] = defaultdict(list)  # linked patches, by address
 
-    def claim(self, extents: list[Extent]) -> list[Buffer]:
+    def buffers(self, extents: list[Extent]) -> list[Buffer]:
         """The buffers at `extents`, which lie back to back, counted from their memory's start."""
         first, memory = extents[0], extents[0].memory
         if memory not in self.capacities:
-            message = f"{first.position} is in {memory}, which only a cube core has."
-            raise Fault("bad_argument", message, "Give asc.jit a kernel_type with cube cores.")
-        placed = [extent._replace(start=self.bases[memory] + extent.start) for extent in extents]
-        buffers = [self.buffers.setdefault(extent, Buffer(extent)) for extent in placed]
-        end, capacity = extents[-1].start + first.size, self.capacities[memory]
-        if end > capacity:
-            raise Fault(
-                "buffer_overflow",
-                f"{first.name} needs {len(extents)} x {first.size:,} bytes from byte "
-                f"{first.start:,} of {memory}, which holds {capacity:,}: "
-                f"{end - capacity:,} too many.",
-                "Use smaller tiles or fewer buffers.",
+            raise BadArgument(
+                f"{first.position} is in {memory}, which only a cube core has.",
+                "Give the kernel a type with cube cores, such as `asc.KernelType.MIX_AIC_1_2`.",
             )
-        return buffers
+        base = self.bases[memory]
+        placed = [extent._replace(start=base + extent.start) for extent in extents]
+        for extent in placed:
+            if extent not in self._buffers:
+                self._buffers[extent] = Buffer(extent, self.rows)
+        return [self._buffers[extent] for extent in placed]
+
+    def view(
+        self, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], of: Array | None = None
+    ) -> Array:
+        """The same bytes of every core, in `bytes` or `skipped`. The first axis is the row."""
+        table = self.bytes if of is None else of
+        return np.ndarray(
+            (self.rows, *shape), table.dtype, table, offset, (self.own.stop, *strides)
+        )
 
     def patch(self, buffer: Buffer, footprint: Footprint) -> Patch:
-        """The patch for `footprint`, linked to every other that shares a byte with it."""
-        patch = self._patches.get((buffer, footprint))
+        """The patch for `footprint`, linked to every other that shares a byte with it.
+
+        Thousands of patches on the same bytes would need millions of links. So past a limit, a
+        new patch gets none, and a core that uses it keeps its history byte by byte.
+        """
+        patch = self._patch_at.get((buffer, footprint))
         if patch is None:
-            patch = self._patches[buffer, footprint] = Patch(buffer, footprint)
-            for other in self._overlapping(footprint):
-                other.overlaps.append(patch)
-                patch.overlaps.append(other)
-            if len(self._index) == len(self._table):
-                self._table = np.tile(self._table, (2, 1))
-            self._table[len(self._index)] = *footprint, footprint.end
-            self._index.append(patch)
+            patch = Patch(len(self.patches), buffer, footprint, self.rows)
+            self.patches.append(patch)
+            self._patch_at[buffer, footprint] = patch
+            if not self._is_crowded(footprint.offset):
+                self._link(patch)
         return patch
 
-    def _overlapping(self, footprint: Footprint) -> list[Patch]:
-        table = self._table[: len(self._index)]
-        near = np.flatnonzero((table[:, 0] < footprint.end) & (table[:, 4] > footprint.offset))
-        if len(near) and max(footprint.rows, table[near, 3].max()) > 1:
-            start, end = footprint.meets(table[near, :4])
-            near = near[(start < end).any(axis=0)]
-        return [self._index[number] for number in near.tolist()]
+    def _is_crowded(self, address: int) -> bool:
+        near, byte = self._buckets[address // _BUCKET_BYTES], Footprint(address, 1)
+        if len(near) < MOST_STACKED:
+            return False
+        return sum(byte.overlaps(other.footprint) for other in near) >= MOST_STACKED
+
+    def _link(self, patch: Patch) -> None:
+        footprint = patch.footprint
+        numbers = range(footprint.offset // _BUCKET_BYTES, (footprint.end - 1) // _BUCKET_BYTES + 1)
+        buckets = [self._buckets[number] for number in numbers]
+        patch.overlaps.append(patch)
+        for other in dict.fromkeys(chain.from_iterable(buckets)):
+            if footprint.overlaps(other.footprint):
+                other.overlaps.append(patch)
+                patch.overlaps.append(other)
+        for bucket in buckets:
+            bucket.append(patch)
+
+    def release(self) -> None:
+        """Break the cycles between its objects, so that its arrays are freed at once."""
+        for patch in self.patches:
+            patch.overlaps.clear()
+        for buffer in self._buffers.values():
+            buffer.tensors.clear()
+        self.decoded.clear()
+
+
+class LocalMemory:
+    """One core's row of a layout."""
+
+    def __init__(self, layout: Layout, first_event: int) -> None:
+        self.layout, self.row = layout, layout.free_rows.pop()
+        self.bytes, self.skipped = layout.bytes[self.row], layout.skipped[self.row]
+        self.bytes[layout.own] = POISON  # so that using fresh memory shows in the results
+        self.buffers: dict[int, Buffer] = {}  # those that this core has claimed, by identity
+        self.ub_top = 0  # where the highest buffer in UB ends
+        self._first_event = first_event
+
+    def claim(self, buffers: list[Buffer]) -> None:
+        """Take buffers into use. What an earlier block left in this row does not count."""
+        for buffer in buffers:
+            if id(buffer) not in self.buffers:
+                self.buffers[id(buffer)] = buffer
+                buffer.renewed[self.row] = self._first_event
+                buffer.state[self.row] = BufferState.HELD
+                if buffer.start < self.layout.capacities["UB"]:
+                    self.ub_top = max(self.ub_top, buffer.end)
+        self._check_room(buffers)  # only now, so that a picture of the run shows them too
+
+    def _check_room(self, buffers: list[Buffer]) -> None:
+        first = buffers[0].extent
+        base, capacity = self.layout.bases[first.memory], self.layout.capacities[first.memory]
+        if (excess := buffers[-1].end - base - capacity) > 0:
+            raise Fault(
+                Kind.BUFFER_OVERFLOW,
+                f"{first.name} needs {len(buffers)} x {first.size:,} bytes from byte "
+                f"{first.start - base:,} of {first.memory}, which holds {capacity:,}: "
+                f"{excess:,} too many.",
+                "Use smaller tiles or fewer buffers.",
+            )
+
+    def release(self, had_values: bool) -> None:
+        """Give the row to the next block."""
+        if not had_values:
+            self.skipped[self.layout.own] = False
+        self.layout.free_rows.append(self.row)

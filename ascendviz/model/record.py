@@ -7,9 +7,10 @@ its `Op` and its `Site` are kept once each, in tables.
 import linecache
 import os
 import struct
+from array import array
+from bisect import bisect_left
 from enum import IntEnum
-from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ VECTOR_PIPES, CUBE_PIPES = (S, MTE2, V, MTE3), (S, MTE2, MTE1, M, FIX, MTE3)  # 
 MEMORY_AT = {"A1": "L1", "B1": "L1", "A2": "L0A", "B2": "L0B", "CO1": "L0C"}  # the rest: UB
 EPOCH = len(PIPES)  # a clock's last entry: which snapshot of the other cores it has seen
 NONE = -1  # no event
+T = TypeVar("T")
 
 
 class Role(IntEnum):
@@ -47,6 +49,7 @@ class Site(NamedTuple):
     file: str
     line: int
     function: str
+    callers: tuple["Site", ...] = ()  #: for a line in a wrapper, the lines that called it
 
     @property
     def text(self) -> str:
@@ -107,6 +110,7 @@ class Op(NamedTuple):
     reads: tuple[Touch, ...] = ()
     writes: tuple[Touch, ...] = ()
     transfer: Transfer | None = None
+    flops: int = 0  #: two for each multiply-add of the cube, one for each element of V's arithmetic
 
     @property
     def size_bytes(self) -> int:
@@ -127,10 +131,16 @@ EVENT = np.dtype(
     + [(name, "<f8") for name in ("issued", "start", "end")]
 )
 pack_event = struct.Struct("<6i3d").pack
-_ACCESS = [("event", "<i4"), ("region", "<i4"), ("offset", "<i8"), ("clock", "<i4", (EPOCH + 1,))]
-pack_access = struct.Struct(f"<2iq{EPOCH + 1}i").pack
-_TRANSFER = np.dtype([(name, "<i8") for name in ("mode", "length", "pitch", "rows")])
-ACCESS = np.dtype([*_ACCESS, ("core", "<i4"), ("pipe", "<i4"), *_TRANSFER.descr])
+_unpack_site_and_issue = struct.Struct("<12xi8xd").unpack_from  # from one packed event
+
+# An access to GM: its footprint in an array, and the clock of its pipe at that moment.
+ACCESS = np.dtype(
+    [(name, "<i4") for name in ("event", "core", "region")]
+    + [("pipe", "<i2"), ("mode", "i1"), ("bypasses_l2", "?")]
+    + [(name, "<i8") for name in Footprint._fields]
+    + [("clock", "<i4", (EPOCH + 1,))]
+)
+pack_access = struct.Struct(f"<3ihb?4q{EPOCH + 1}i").pack
 
 
 def sync_id(op: Op, site: Site) -> str:
@@ -138,61 +148,65 @@ def sync_id(op: Op, site: Site) -> str:
     return " ".join([op.name, *(str(value) for _, value in op.params[:1]), "at", str(site)])
 
 
+class Numbered(list[T]):
+    """A table that holds each item once.
+
+    >>> names = Numbered()
+    >>> [names.number(name) for name in "aba"], names
+    ([0, 1, 0], ['a', 'b'])
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[T, int] = {}
+
+    def number(self, item: T) -> int:
+        """The item's place in the table. A new item goes at the end."""
+        number = self._numbers.setdefault(item, len(self))
+        if number == len(self):
+            self.append(item)
+        return number
+
+
+class Scalars:
+    """The scalar operands of the events that have one."""
+
+    def __init__(self) -> None:
+        self.events = array("i")
+        self.values: list[Any] = []
+
+    def add(self, event: int, value: Any) -> None:
+        self.events.append(event)
+        self.values.append(value)
+
+    def get(self, event: int) -> Any:
+        place = bisect_left(self.events, event)
+        return self.values[place] if event in self.events[place : place + 1] else None
+
+
 class Record:
     """Everything that the cores did. Events are numbered in the order in which they ran."""
 
-    def __init__(self) -> None:
+    def __init__(self, sites: Numbered[Site]) -> None:
         self.count = 0
         self.event_bytes = bytearray()
         self.access_bytes = bytearray()
-        self.scalars: dict[int, Any] = {}  # the scalar operand of each event that has one
-        self.joins: dict[int, tuple[int, ...]] = {}  # all that a wait for several things needed
-        self.ops: list[Op] = []
-        self.sites: list[Site] = []
-        self.site_at: dict[tuple[int, int], int] = {}  # by (id of the code, offset in it)
-        self.flag_helpers: dict[int, object] = {}  # the code of each, by its id
-        self._codes: list[object] = []  # kept alive, so that no id is used twice
-        self._numbers: dict[Op | Site, int] = {}
+        self.scalars = Scalars()
+        self.joins: dict[int, tuple[int, ...]] = {}  # for a wait for several events, those events
+        self.ops: Numbered[Op] = Numbered()
+        self.sites = sites
 
-    def op_number(self, op: Op) -> int:
-        return self._number(op, self.ops)
+    def site_and_issue(self, event: int) -> tuple[int, float]:
+        """The number of an event's site, and the cycle at which it was issued."""
+        site, issued = _unpack_site_and_issue(self.event_bytes, event * EVENT.itemsize)
+        return site, issued
 
-    def site_number(self, site: Site) -> int:
-        return self._number(site, self.sites)
-
-    def _number(self, item: Op | Site, table: list[Any]) -> int:
-        number = self._numbers.setdefault(item, len(table))
-        if number == len(table):
-            table.append(item)
-        return number
-
-    def add_site(self, frame: FrameType) -> int:
-        """Number the line that `frame` is on. Working out a line is slow, so it is done once."""
-        code = frame.f_code
-        self._codes.append(code)
-        number = self.site_number(Site(code.co_filename, frame.f_lineno, code.co_name))
-        self.site_at[id(code), frame.f_lasti] = number
-        return number
-
-    def event(self, number: int) -> np.void:
-        """One event, while the record is still growing."""
-        start = number * EVENT.itemsize
-        row: np.void = np.frombuffer(self.event_bytes[start : start + EVENT.itemsize], EVENT)[0]
-        return row
+    def site_of(self, event: int) -> int:
+        return self.site_and_issue(event)[0]
 
     def events(self) -> Array:
-        """Every event. The record can no longer grow while this table is alive."""
+        """Every event. The record cannot grow while this table is in use."""
         return np.frombuffer(self.event_bytes, EVENT)
 
-    def accesses(self, since_byte: int = 0) -> Array:
-        """Accesses to global memory, each with its footprint and the clock of its pipe."""
-        packed = np.frombuffer(self.access_bytes[since_byte:], _ACCESS)
-        events = self.events()[packed["event"]]
-        used, which = np.unique(events["op"], return_inverse=True)
-        transfers = [transfer for op in used if (transfer := self.ops[op].transfer)]
-        shapes = np.array([(t.mode, *t.footprint[1:]) for t in transfers], _TRANSFER)[which]
-        table = np.empty(len(packed), ACCESS)
-        for source in (packed, events[["core", "pipe"]], shapes):
-            for column in source.dtype.names or ():
-                table[column] = source[column]
-        return table
+    def accesses(self) -> Array:
+        """Every access to GM. The record cannot grow while this table is in use."""
+        return np.frombuffer(self.access_bytes, ACCESS)

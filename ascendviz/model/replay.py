@@ -6,8 +6,9 @@ import numpy as np
 
 from ascendviz._support.floats import differs
 from ascendviz._support.types import Array
-from ascendviz.model.findings import Finding
+from ascendviz.model.findings import Finding, Kind
 from ascendviz.model.run import Run
+from ascendviz.model.simulate import simulate
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +44,7 @@ def replay(run: Run, finding: Finding | None = None) -> Damage:
     :param finding: one of the run's races; by default the first. Its first 200 occurrences are
         reordered, and no flag or barrier is broken to do it.
     """
-    races = [f for f in run.findings if f.kind == "race" and (finding is None or f is finding)]
+    races = [f for f in run.findings if f.kind is Kind.RACE and (finding is None or f is finding)]
     if not races:
         raise ValueError("Only a race of this run can be replayed, and there is no such finding.")
     if not run.launch.values:
@@ -52,10 +53,11 @@ def replay(run: Run, finding: Finding | None = None) -> Damage:
     launch = run.launch.afresh(overtaken={pair[0]: pair[1] for pair in pairs})  # the last wins
     if not pairs:  # the race is with another device, so let its writes come last
         late = [
-            replace(landing, time_us=landing.time_us + run.cores_us) for landing in launch.landings
+            replace(landing, time_us=landing.time_us + run.reached_us)
+            for landing in launch.landings
         ]
         launch = replace(launch, landings=late)
-    first, replayed = run.relaunch(), Run(launch)  # the caller may have changed its own arrays
+    first, replayed = run.relaunch(), simulate(launch)  # the caller may have changed its own arrays
     arriving = {d.region.name for landing in launch.landings for d in landing.deliveries}
     names = [region.name for region in launch.memory.regions if region.name not in arriving]
     masks = {name: differs(first.array(name), replayed.array(name)) for name in names}

@@ -14,6 +14,17 @@ from typing import NamedTuple
 
 from ascendviz.chip import Chip
 
+# How many cube cores and vector cores one block has, by the kernel's type.
+CORES_PER_BLOCK = {
+    "AIV_ONLY": (0, 1),
+    "AIC_ONLY": (1, 0),
+    "MIX_AIV_1_0": (0, 1),
+    "MIX_AIC_1_0": (1, 0),
+    "MIX_AIC_1_1": (1, 1),
+    "MIX_AIC_1_2": (1, 2),
+}
+MOST_SPANS_NAMED = 8
+
 
 class Roster(NamedTuple):
     """The cores of a launch."""
@@ -47,7 +58,10 @@ class Roster(NamedTuple):
 
     def at_once(self, chip: Chip) -> int:
         """How many blocks the chip has room for. Any more start as these end."""
-        return chip.cube_cores if self.cubes else chip.vector_cores
+        if not self.vectors_per_block:
+            return chip.cube_cores
+        by_vector_cores = chip.vector_cores // self.vectors_per_block
+        return min(chip.cube_cores, by_vector_cores) if self.cubes else by_vector_cores
 
     def name(self, core: int) -> str:
         return self.names([core])
@@ -61,8 +75,12 @@ class Roster(NamedTuple):
 
 
 def _spans(kind: str, numbers: list[int]) -> str:
+    """Such as "cores 0-3, 7". Neighbours are the same distance from their place in the list."""
     spans = []
     for _, group in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         first, *rest = (number for _, number in group)
         spans.append(f"{first}-{rest[-1]}" if rest else str(first))
-    return f"{kind}{'s' * (len(numbers) > 1)} {', '.join(spans[:8])}{', ...' * (len(spans) > 8)}"
+    if len(spans) > MOST_SPANS_NAMED:
+        spans[MOST_SPANS_NAMED:] = ["..."]
+    noun = kind if len(numbers) == 1 else f"{kind}s"
+    return f"{noun} {', '.join(spans)}"

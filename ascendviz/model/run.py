@@ -1,26 +1,25 @@
 """A `Run` is what a launch leaves: which core did what, on which pipe, to which bytes, when, and
 from which line. Every check and every picture reads it."""
 
+import math
 import warnings
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendviz._support.blas import one_blas_thread
-from ascendviz._support.tracebacks import Report
+from ascendviz._support.tracebacks import Report, raise_at
 from ascendviz._support.types import Array
 from ascendviz._support.words import plural
-from ascendviz.model.checks.gm import GmCheck
-from ascendviz.model.findings import Finding
+from ascendviz.chip import Chip
+from ascendviz.model.findings import Finding, Kind
 from ascendviz.model.footprint import Footprint, rows_of, union_length
-from ascendviz.model.frames import raise_at
 from ascendviz.model.launch import Launch
-from ascendviz.model.machine import Machine
-from ascendviz.model.record import NONE, PIPES, Extent, Mode, Op, Role, Site, sync_id
-from ascendviz.model.timing import cost, sharing, traffic
+from ascendviz.model.record import NONE, PIPES, Extent, Mode, Op, Role, Scalars, Site, sync_id
+from ascendviz.model.roster import Roster
+from ascendviz.model.timing import cost, traffic
 
 
 @dataclass(frozen=True)
@@ -48,56 +47,46 @@ class SyncPoint(NamedTuple):
     site: Site
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """The record of one launch. Every time in it is an estimate."""
 
-    def __init__(self, launch: Launch) -> None:
-        machine = Machine(launch)
-        with one_blas_thread() if launch.roster.cubes else nullcontext():
-            machine.run()
-        record = machine.record
-        self.launch, self.chip, self.blocks = launch, launch.chip, launch.roster.blocks
-        #: Which of the record's cores are vector cores, and which cube cores.
-        self.roster = launch.roster
-        #: False if a core hung or was stopped.
-        self.finished = machine.finished
-        self.name = launch.site.function
-        #: One row for each instruction, with times in cycles. `event` spells one out.
-        self.events: Array = record.events()
-        #: One row for each access to GM.
-        self.accesses: Array = record.accesses()
-        self.ops, self.sites, self._scalars = record.ops, record.sites, record.scalars
-        #: For each core, the buffers that it claimed on chip.
-        self.buffers: list[list[Extent]] = machine.buffers
-        self._share_memory(machine)
-        GmCheck(machine, self.accesses).run()
-        found = sorted(machine.findings.all, key=lambda finding: finding.severity != "error")
-        #: Errors, then warnings. A correct kernel has none.
-        self.findings: list[Finding] = [f for f in found if f.severity != "note"]
-        #: What auto-sync quietly repaired.
-        self.notes: list[Finding] = [f for f in found if f.severity == "note"]
-        if self.finished and (unknown := set(launch.drop) - machine.dropped):
-            known = "".join(f"\n  {point.id}" for point in self.sync_points)
-            raise ValueError(f"There is no {min(unknown)!r} to drop. There are:{known}")
+    launch: Launch
+    finished: bool  #: False if a core hung or was stopped
+    findings: list[Finding]  #: Errors, then warnings. A correct kernel has none.
+    notes: list[Finding]  #: what is harmless but worth knowing, such as auto-sync's repairs
+    events: Array  #: One row for each instruction, with times in cycles. `event` spells one out.
+    accesses: Array  #: one row for each access to GM
+    ops: list[Op]  #: the table that an event's ``op`` indexes
+    sites: list[Site]  #: the table that an event's ``site`` indexes
+    buffers: list[list[Extent]]  #: for each core, the buffers that it claimed on chip
+    core_ends_us: Array  #: when each core ended or got stuck, counted from the start of the first
+    hbm_bytes: int  #: the estimated bytes to or from HBM
+    l2_bytes: int  #: the estimated bytes that reads found in L2
+    memory_floor_us: float  #: the least time in which HBM and L2 can serve all cores
+    is_crowded: bool  #: whether copies had to queue for HBM and L2
+    _scalars: Scalars
+    _simulate: Callable[[Launch], "Run"]
 
-    def _share_memory(self, machine: Machine) -> None:
-        order = np.argsort(self.events["start"][self.accesses["event"]], kind="stable")
-        accesses, mhz = self.accesses[order], self.chip.clock_mhz
-        hbm, l2 = traffic.levels(self.chip, accesses, self.launch.memory.regions)
-        service = traffic.service_cycles(self.chip, accesses, hbm, l2)
-        #: The estimated bytes to or from HBM, and those that reads found in L2.
-        self.hbm_bytes, self.l2_bytes = round(hbm.sum()), round(l2.sum())
-        #: The estimated least time in which the shared memory can serve all cores.
-        self.memory_floor_us = float(service.sum() / mhz)
-        #: Whether copies had to queue for the shared memory.
-        self.is_crowded = sharing.is_crowded(self.events, accesses["event"], service)
-        ends = np.array(machine.ends)
-        if self.is_crowded:
-            needs = np.bincount(accesses["event"], service, len(self.events))
-            sharing.retime(machine.record, self.events, needs, machine.firsts)
-            np.maximum.at(ends, self.events["core"], self.ready)
-        #: When each core finished, counted from the start of the first.
-        self.core_ends_us: Array = ends / mhz
+    @property
+    def name(self) -> str:
+        """The kernel's name."""
+        return self.launch.site.function
+
+    @property
+    def chip(self) -> Chip:
+        """The chip that it ran on."""
+        return self.launch.chip
+
+    @property
+    def blocks(self) -> int:
+        """How many blocks were launched."""
+        return self.launch.roster.blocks
+
+    @property
+    def roster(self) -> Roster:
+        """Which of the record's cores are vector cores, and which cube cores."""
+        return self.launch.roster
 
     @property
     def errors(self) -> list[Finding]:
@@ -107,7 +96,8 @@ class Run:
     def check(self) -> "Run":
         """Raise `KernelError` if there is an error, and show any warnings."""
         if self.errors:
-            raise_at(self.errors[0].sites[-1], KernelError(self))
+            site = self.errors[0].sites[-1]
+            raise_at(site.file, site.line, site.function, KernelError(self))
         for finding in self.findings:
             site = finding.sites[-1]
             warnings.warn_explicit(str(finding), KernelWarning, site.file, site.line)
@@ -118,7 +108,7 @@ class Run:
 
         `changes` may set ``chip``, ``auto_sync`` or ``drop``. Read the results with `array`.
         """
-        return Run(self.launch.afresh(**changes))
+        return self._simulate(self.launch.afresh(**changes))
 
     @cached_property
     def sync_points(self) -> list[SyncPoint]:
@@ -142,13 +132,20 @@ class Run:
         return cost.launch_us(self.chip, min(self.blocks, self.roster.at_once(self.chip)))
 
     @property
-    def cores_us(self) -> float:
-        """The estimated time of the slowest core."""
+    def reached_us(self) -> float:
+        """The estimated time at which the last core ended, or got stuck."""
         return float(self.core_ends_us.max())
 
     @property
+    def cores_us(self) -> float:
+        """The estimated time of the slowest core. It is infinite if a core hangs or is stopped,
+        so that a broken kernel is never the fastest."""
+        may_hang = any(finding.kind is Kind.HANG for finding in self.findings)
+        return self.reached_us if self.finished and not may_hang else math.inf
+
+    @property
     def duration_us(self) -> float:
-        """The estimated time of the whole launch."""
+        """The estimated time of the whole launch: `launch_us` and then `cores_us`."""
         return self.launch_us + self.cores_us
 
     @property
@@ -225,21 +222,20 @@ class Run:
 
     def __repr__(self) -> str:
         roster = self.roster
-        kinds = {
-            "cube core": roster.cubes,
-            "vector core" if roster.cubes else "core": roster.vectors,
-        }
-        who = " and ".join(plural(len(cores), kind) for kind, cores in kinds.items() if cores)
-        who = who if self.blocks <= roster.at_once(self.chip) else plural(self.blocks, "block")
-        time = f"{self.duration_us:,.1f} µs (estimated)" if self.finished else "does not finish"
-        if self.finished and any(error.kind == "hang" for error in self.errors):
-            time = "may not finish"
-        heading = (
-            f"{self.name} on {who} of the {self.chip.name}: "
-            f"{plural(len(self.events), 'instruction')}, "
-            f"{time}, "
-            f"{plural(len(self.findings), 'finding') if self.findings else 'no findings'}"
-        )
+        if self.blocks > roster.at_once(self.chip):
+            who = plural(self.blocks, "block")
+        elif roster.cubes:
+            kinds = {"cube core": roster.cubes, "vector core": roster.vectors}
+            who = " and ".join(plural(len(cores), kind) for kind, cores in kinds.items() if cores)
+        else:
+            who = plural(len(roster.vectors), "core")
+        if math.isfinite(self.duration_us):
+            time = f"{self.duration_us:,.1f} µs (estimated)"
+        else:
+            time = "may not finish" if self.finished else "does not finish"
+        verdict = plural(len(self.findings), "finding") if self.findings else "no findings"
+        length = plural(len(self.events), "instruction")
+        heading = f"{self.name} on {who} of the {self.chip.name}: {length}, {time}, {verdict}"
         return "\n\n".join([heading, *map(str, self.findings)])
 
 

@@ -14,13 +14,14 @@ from dataclasses import dataclass, field
 
 from ascendviz._support.words import plural
 from ascendviz.model.explain import explain
-from ascendviz.model.findings import ERRORS, WARNINGS
+from ascendviz.model.findings import Kind
 from ascendviz.model.run import Run
 
 NO_KERNEL = "no_kernel"
 PYASC_REJECTS, PYASC_DIFFERS = "pyasc_rejects", "pyasc_differs"
 #: What ``--allow`` takes. The kinds below it mean that the program itself did not run to its end.
-ALLOWABLE = (*ERRORS, *WARNINGS, PYASC_REJECTS, PYASC_DIFFERS, NO_KERNEL)
+_FINDING_KINDS = [kind.value for kind in Kind if kind.severity != "note"]
+ALLOWABLE = (*_FINDING_KINDS, PYASC_REJECTS, PYASC_DIFFERS, NO_KERNEL)
 NOT_MODELLED, EXCEPTION, EXIT_CODE = "not_modelled", "exception", "exit_code"
 
 

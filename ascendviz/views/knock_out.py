@@ -20,13 +20,14 @@ def knock_out(run: Run, cores: int | list[int] = 0) -> Explorer:
     """
     # A queue's sets are not offered: its user cannot leave one out, and keep the wait.
     points = [p for p in run.sync_points if p.role != Role.SET or "set_flag" in p.site.text]
-    window = 0, 1.05 * max(run.cores_us, 1e-3)
-    call = Snapshot().of(run.launch.call)  # so that editing a helper does not change later stops
+    window = 0, 1.05 * max(run.reached_us, 1e-3)
+    # A copy, so that editing a helper does not change later stops.
+    front_end = Snapshot().of(run.launch.front_end)
 
     def draw(point: SyncPoint | None) -> Picture:
         if point is None:
             return timeline(run, cores, window)
-        without = run.relaunch(drop=[point.id], call=call)
+        without = run.relaunch(drop=[point.id], front_end=front_end)
         code = _STRING_OR_COMMENT.sub(r"\1", point.site.text)  # keeps strings, and drops comments
         return timeline(without, cores, window, f"Without {code[:64]}: {_outcome(run, without)}")
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ascendviz._support.types import Array
 from ascendviz._support.words import plural
-from ascendviz.asc.vector.calls import Operand
+from ascendviz.asc.vector.decoder import Operand
 from ascendviz.asc.vector.walks import elements, repeat_numbers
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.record import Op

@@ -6,11 +6,13 @@ the function's global variables other values, and the control would draw somethi
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeVar, cast
 
 from ascendviz.asc.kernel import Kernel
+from ascendviz.asc.python_front_end import PythonFrontEnd
 
 T = TypeVar("T")
 
@@ -51,6 +53,10 @@ class Snapshot:
         if isinstance(thing, Kernel) and _is_in_notebook(thing.function):
             options: dict[str, Any] = thing.options
             return Kernel(self.of(thing.function), **options)
+        if isinstance(thing, PythonFrontEnd):
+            front_end = copy(thing)
+            front_end.function = self.of(thing.function)
+            return front_end
         if isinstance(thing, partial):
             return partial(self.of(thing.func), *map(self.of, thing.args), **thing.keywords)
         if isinstance(thing, MethodType):
@@ -63,19 +69,19 @@ class Snapshot:
         notebook = function.__globals__
         saved = self._globals.setdefault(id(notebook), _Globals(notebook))
         cells = tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(function.__code__, saved, None, function.__defaults__, cells)
-        copy.__kwdefaults__ = function.__kwdefaults__
-        copy.__annotations__ = function.__annotations__
-        vars(copy).update(vars(function))
+        twin = FunctionType(function.__code__, saved, None, function.__defaults__, cells)
+        twin.__kwdefaults__ = function.__kwdefaults__
+        twin.__annotations__ = function.__annotations__
+        vars(twin).update(vars(function))
 
-        self._copies[function] = copy  # before its variables, since it may call itself
+        self._copies[function] = twin  # before its variables, since it may call itself
         for name in _names_in(function.__code__):
             if name in notebook:
                 saved[name] = self.of(notebook[name])
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # a variable that has no value yet
                 cell.cell_contents = self.of(original.cell_contents)
-        return copy
+        return twin
 
 
 def _is_in_notebook(function: object) -> bool:

@@ -1,5 +1,6 @@
 """The timeline: what each pipe of each core does, and what it waits for."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Mapping
 
@@ -122,7 +123,7 @@ def headline(what: Drawable) -> str:
 def _ending(what: Run | Trace) -> str:
     if isinstance(what, Trace):
         return f"{what.span_us[1]:,.2f} µs"
-    return f"{what.cores_us:,.2f} µs" if what.finished else "does not finish"
+    return f"{what.cores_us:,.2f} µs" if math.isfinite(what.cores_us) else "does not finish"
 
 
 def _caption(what: Drawable, trace: Trace) -> str:

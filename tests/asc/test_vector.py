@@ -123,6 +123,21 @@ def touched(touches):
     }
 
 
+def reciprocal_estimate(x):
+    """In integers: the nearest 9-bit result for the middle of the interval that holds x."""
+    fraction, exponent = math.frexp(abs(x))
+    middle = 2 * int(fraction * 512) + 1  # in 1024ths
+    return math.copysign((2**19 // middle + 1) // 2 / 256 * 2.0**-exponent, x)
+
+
+def rsqrt_estimate(x):
+    fraction, exponent = math.frexp(x)
+    middle = 2 * (2 * int(fraction * 256) + 1)  # in 1024ths
+    if exponent % 2:
+        middle, exponent = middle // 2, exponent + 1
+    return (math.isqrt(2**28 // middle) + 1) // 2 / 256 * 2.0 ** (-exponent // 2)
+
+
 A, B, C, D = 0, 8192, 16384, 24576  # where operands start
 # Python's own arithmetic, on exact or float64 values: dst, then the sources and the scalar.
 BINARY = {
@@ -157,8 +172,8 @@ UNARY = {
     "exp": (lambda d, a: math.exp(a), FLOATS),
     "ln": (lambda d, a: math.log(a), FLOATS),
     "sqrt": (lambda d, a: math.sqrt(a), FLOATS),
-    "rsqrt": (lambda d, a: a**-0.5, FLOATS),
-    "reciprocal": (lambda d, a: 1 / a, FLOATS),
+    "rsqrt": (lambda d, a: rsqrt_estimate(a), FLOATS),
+    "reciprocal": (lambda d, a: reciprocal_estimate(a), FLOATS),
     "copy": (lambda d, a: a, MOVABLE),
 }
 ROWS = BINARY | WITH_SCALAR | UNARY
@@ -174,7 +189,7 @@ def test_an_elementwise_call(name):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_overlapping_operands_run_in_order_and_are_reported_if_overtaken(seed):
+def test_overlapping_operands_are_reported_if_overtaken_or_shared_in_part(seed):
     twin = Twin(seed, "bitwise_or", BITS)
     starts = (32 * twin.rng.choice([0, 0, 1, 8, 16, 40], 3)).tolist()
     check_elementwise(twin, BINARY["bitwise_or"][0], starts[1:], starts[0])
@@ -193,6 +208,9 @@ def check_elementwise(twin, arithmetic, starts, dst_start=A):
         getattr(asc, name)(*tensors, *scalar, *twin.form(params))
 
     def loop(r, lanes):
+        written = [dst(r, i) for i in lanes]
+        for read in ([src(r, i) for i in lanes] for src in sources):
+            twin.overtaken |= read != written and not set(read).isdisjoint(written)
         for i in lanes:
             values = [twin.get(src(r, i)).item() for src in sources]
             old = lambda: twin.get(dst(r, i)).item()  # noqa: B023, E731

@@ -9,6 +9,7 @@ from twin import Step, byte_set, verdict
 
 import ascendviz as av
 from ascendviz import asc
+from ascendviz.model import local_memory, pieces
 
 PIPES = ["S", "V", "MTE2", "MTE3"]
 BLOCKS = 24  # of 32 bytes, in UB and in GM
@@ -55,6 +56,8 @@ class Writer:
             self.add(store, Step("work", pipe, reads=ub, writes=gm, atomic=atomic))
         elif pipe == "V":
             count = rng.randint(1, 20)
+            if abs(at - other) < 4 * count:  # operands may overlap only wholly
+                other = at
             reads, writes = ({"UB": byte_set(place, 4 * count)} for place in (other, at))
             step = Step("work", pipe, reads=reads, writes=writes)
             self.add(lambda u, g: asc.adds(u[at // 4 :], u[other // 4 :], 1, count), step)
@@ -162,7 +165,10 @@ def model_verdict(writers, blocks, mixed):
 
 
 @pytest.mark.parametrize("first_seed", range(0, 4000, 1000))
-def test_random_programs_get_the_twins_verdict(first_seed):
+def test_random_programs_get_the_twins_verdict(first_seed, monkeypatch):
+    if first_seed == 3000:  # these take the ways that otherwise only long runs take
+        monkeypatch.setattr(local_memory, "MOST_STACKED", 2)
+        monkeypatch.setattr(pieces, "BATCH_PIECES", 4)
     seen = Counter()
     for seed in range(first_seed, first_seed + 1000):
         writers, blocks, mixed = random_program(seed)

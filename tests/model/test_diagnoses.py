@@ -105,7 +105,7 @@ def test_a_draining_wait_that_is_knocked_out_leaves_its_flag_set():
     free, drain = (p.id for p in run.sync_points if p.id.startswith("wait_flag MTE3_MTE2"))
     assert "an MTE3_MTE2 flag" in told(run.relaunch(drop=free), "race")
     undrained = run.relaunch(drop=drain)
-    assert "Add wait_flag(MTE3_MTE2)" in told(undrained, "unpaired_flag")
+    assert "Add asc.wait_flag(asc.HardEvent.MTE3_MTE2, 0)" in told(undrained, "unpaired_flag")
     assert "deque" not in undrained.findings[0].remedy
     assert undrained.findings[0].count == 2
 

@@ -119,7 +119,7 @@ for kind, words, body in [
     ("bad_argument", "has no address", lambda x, z, ub: asc.data_copy(ub, asc.GlobalTensor(), 8)),
     ("bad_argument", "missing 1 required", lambda x, z, ub: asc.data_copy(ub)),
     ("bad_argument", "not a number", lambda x, z, ub: ub.set_value(0, "one")),
-    ("bad_argument", "not an asc type", lambda x, z, ub: queue().alloc_tensor(np.float32)),
+    ("bad_argument", "not a type such as", lambda x, z, ub: queue().alloc_tensor(np.float32)),
 ]:
     case(kind, words)(body)
 
@@ -365,8 +365,8 @@ def test_a_race_is_told_once_with_its_count_lines_and_remedy():
     assert (race.count, race.cores) == (4 * (10 - 2), {0, 1, 2, 3})
     assert "MTE2 writes loaded[0:64] (slot 0)" in race.message
     assert race.remedy == (
-        f"Add a V_MTE2 flag after line {wait.site.line + 5}, "
-        f"and before line {wait.site.line + 1} in the loop's next pass."
+        f"Add a V_MTE2 flag directly before line {wait.site.line + 1}: "
+        f"asc.set_flag(asc.HardEvent.V_MTE2, 5) and then asc.wait_flag(asc.HardEvent.V_MTE2, 5)."
     )
 
 

@@ -33,7 +33,7 @@ def test_more_cores_stop_helping_at_the_bandwidth_of_hbm():
 @pytest.mark.parametrize("name", ["worker_combine", "batch_padding", "online_max_sum"])
 def test_retiming_with_no_queue_gives_the_first_times_again(name, monkeypatch):
     op, retime, times = getattr(av.ops, name), sharing.retime, []
-    monkeypatch.setattr(sharing, "retime", lambda r, e, need, f: retime(r, e, 0 * need, f))
+    monkeypatch.setattr(sharing, "retime", lambda r, need, f: retime(r, 0 * need, f))
     for is_crowded in False, True:
         monkeypatch.setattr(sharing, "is_crowded", lambda *_, answer=is_crowded: answer)
         times.append(op.simulate(**op.example(), values=False)[1].events["end"])

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from ascendviz.asc.vector.walks import Walk, elements
-from ascendviz.chip import BLOCK_BYTES
+from ascendviz.chip import BLOCK_BYTES, LIMITS
 
-GROUPS, BANK_SPAN_BYTES = 16, 64 << 10
+GROUPS, BANK_SPAN_BYTES = LIMITS.bank_groups, LIMITS.bank_bytes
 Place = tuple[int, Walk]  # an operand's address and its walk
 
 

@@ -13,15 +13,20 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import FLOATS, UNKNOWN
-from ascendviz.asc.vector.calls import MOST_16_BITS, Lanes, VectorDecoder, vector_call
+from ascendviz.asc.tensors import store_scalar
+from ascendviz.asc.vector.calls import vector_call
+from ascendviz.asc.vector.decoder import VectorDecoder
+from ascendviz.asc.vector.lanes import Lanes
+from ascendviz.asc.vector.params import MOST_16_BITS
 from ascendviz.asc.vector.walks import Walk, lanes_on
-from ascendviz.chip import BLOCK_BYTES
+from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
 from ascendviz.model.core import Core
+from ascendviz.model.instruction import Instruction
 from ascendviz.model.local_memory import POISON
-from ascendviz.model.pipe import Instruction
 from ascendviz.model.record import MTE3, S, V
 from ascendviz.tiling import ceil_div, round_up
 
+_BLOCKS = REPEAT_BYTES // BLOCK_BYTES  # in one repeat
 _HALF_MAX = np.finfo(np.float16).max
 _NEUTRAL = {"sum": 0, "max": -np.inf, "min": np.inf}
 _STRIDES = "dst_rep_stride src_blk_stride src_rep_stride"
@@ -36,12 +41,27 @@ class ReduceOrder(IntEnum):
     ORDER_ONLY_INDEX = 3  #: always 32 bits
 
 
+_FIELDS: dict[ReduceOrder, tuple[str, ...]] = {
+    ReduceOrder.ORDER_VALUE_INDEX: ("value", "index"),
+    ReduceOrder.ORDER_INDEX_VALUE: ("index", "value"),
+    ReduceOrder.ORDER_ONLY_VALUE: ("value",),
+    ReduceOrder.ORDER_ONLY_INDEX: ("index",),
+}
+
+
 def _add(a: Any, b: Any) -> Any:
+    """One addition of a reduction. In float16 it saturates."""
+    if a.dtype != np.float16:
+        return a + b
     with np.errstate(over="ignore"):
         total = a + b
-    if total.dtype != np.float16:
-        return total
     return np.where(np.isfinite(a) & np.isfinite(b), total.clip(-_HALF_MAX, _HALF_MAX), total)
+
+
+def _sum_in_order(values: Array) -> Any:
+    if values.dtype != np.float16:
+        return np.cumsum(values)[-1]  # unlike np.sum, this adds one value at a time
+    return reduce(_add, values)[()]
 
 
 def tree_sum(values: Array) -> Any:
@@ -59,15 +79,17 @@ def tree_sum(values: Array) -> Any:
     return values[..., 0]
 
 
-def _by_repeat(src: Lanes, kind: str) -> Array:
-    """A row for each repeat. The lanes that are off hold a value that changes nothing."""
-    walk = src.walk
-    rows = np.full((walk.repeats, walk.lanes), _NEUTRAL[kind], src.memory.dtype)
+def _by_repeat(src: Lanes, row: int, kind: str) -> Array:
+    """A core's values, with a line for each repeat. A lane that is off changes no result."""
+    walk, values = src.walk, src.get(row)
+    if values.size == walk.repeats * walk.lanes:
+        return values.reshape(walk.repeats, walk.lanes)
+    table = np.full((walk.repeats, walk.lanes), _NEUTRAL[kind], values.dtype)
     if walk.total is None:
-        rows[:, lanes_on(walk.mask)] = src.get().reshape(walk.repeats, -1)
+        table[:, lanes_on(walk.mask)] = values.reshape(walk.repeats, -1)
     else:
-        rows.ravel()[: walk.total] = src.memory
-    return rows
+        table.ravel()[: walk.total] = values
+    return table
 
 
 def _extremes(rows: Array, kind: str) -> tuple[Array, Array]:
@@ -81,7 +103,8 @@ def _as_bits(index: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _source(call: VectorDecoder) -> Lanes:
-    strides = [call.number(s, MOST_16_BITS) if s in call.args else 1 for s in _STRIDES.split()[1:]]
+    names = "src_blk_stride", "src_rep_stride"
+    strides = [call.number(name, MOST_16_BITS) if name in call.args else 1 for name in names]
     return call.source("src", call.walk("src", *strides))
 
 
@@ -98,11 +121,11 @@ def _block(kind: str, call: VectorDecoder) -> Instruction:
     call.set_lanes(call.common_type(FLOATS, "dst", "src").itemsize)
     blocks = np.unique(lanes_on(call.mask) * call.itemsize // BLOCK_BYTES)
     src = _source(call)
-    dst = _results(call, src, 8, int((1 << blocks).sum()))
+    dst = _results(call, src, _BLOCKS, int((1 << blocks).sum()))
 
-    def work(_: None) -> None:
-        rows = _by_repeat(src, kind).reshape(src.walk.repeats, 8, -1)[:, blocks]
-        dst.put((tree_sum(rows) if kind == "sum" else getattr(rows, kind)(axis=-1)).ravel())
+    def work(row: int, _: None) -> None:
+        rows = _by_repeat(src, row, kind).reshape(src.walk.repeats, _BLOCKS, -1)[:, blocks]
+        dst.put(row, (tree_sum(rows) if kind == "sum" else getattr(rows, kind)(axis=-1)).ravel())
 
     return call.done(work, "block_reduce")
 
@@ -113,29 +136,36 @@ def _pairs(call: VectorDecoder) -> Instruction:
     written = sum(1 << pair for pair in pairs.tolist())
     dst = _results(call, src, call.lanes // 2, written)
 
-    def work(_: None) -> None:
-        rows = _by_repeat(src, "sum").reshape(src.walk.repeats, -1, 2)[:, pairs]
-        dst.put(tree_sum(rows).ravel())
+    def work(row: int, _: None) -> None:
+        rows = _by_repeat(src, row, "sum").reshape(src.walk.repeats, -1, 2)[:, pairs]
+        dst.put(row, tree_sum(rows).ravel())
 
     return call.done(work, "block_reduce")
 
 
-def _whole(kind: str, call: VectorDecoder) -> Instruction:
+def _whole_sum(call: VectorDecoder) -> Instruction:
+    call.set_lanes(call.common_type(FLOATS, "dst", "src").itemsize)
+    src = _source(call)
+    dst = _results(call, src, 1, 1)
+    return call.done(lambda row, _: dst.put(row, tree_sum(_by_repeat(src, row, "sum"))), "sum")
+
+
+def _whole_extreme(kind: str, call: VectorDecoder) -> Instruction:
     dtype = call.common_type(FLOATS, "dst", "src").dtype
     call.set_lanes(dtype.itemsize)
-    src, lanes = _source(call), lanes_on(call.mask)
-    if kind == "sum":
-        sums = _results(call, src, 1, 1)
-        return call.done(lambda _: sums.put(tree_sum(_by_repeat(src, kind))), "sum")
-    order = call.member("order", ReduceOrder)
-    width = (2, 2, 1, 4 // dtype.itemsize)[order]
-    dst = _results(call, src, width, 2**width - 1)
+    src, lanes, order = _source(call), lanes_on(call.mask), call.member("order", ReduceOrder)
+    fields = _FIELDS[order]
+    if order is ReduceOrder.ORDER_ONLY_INDEX and dtype.itemsize == 2:
+        fields = ("index", "zero")  # the index is 32 bits wide
+    dst = _results(call, src, len(fields), 2 ** len(fields) - 1)
 
-    def work(_: None) -> None:
-        value, where = _extremes(src.get().reshape(src.walk.repeats, -1), kind)
-        index = _as_bits(lanes[where], dtype)
-        fields = ((value, index), (index, value), (value,), (index, np.zeros_like(index)))[order]
-        dst.put(np.stack(fields[:width], axis=1).ravel())
+    def work(row: int, _: None) -> None:
+        value, where = _extremes(src.get(row).reshape(src.walk.repeats, -1), kind)
+        columns = {"value": value, "index": _as_bits(lanes[where], dtype), "zero": 0}
+        results = np.empty((len(value), len(fields)), dtype)
+        for place, field in enumerate(fields):
+            results[:, place] = columns[field]
+        dst.put(row, results.ravel())
 
     return call.done(work, "extreme", order=order.name)
 
@@ -152,15 +182,16 @@ def _scratch_size(call: VectorDecoder, kind: str) -> int:
 
 
 def _everything(kind: str, call: VectorDecoder) -> Instruction:
-    core, dtype = call.core, call.common_type(FLOATS, "dst", "src", "shared_tmp_buffer").dtype
+    dtype = call.common_type(FLOATS, "dst", "src", "shared_tmp_buffer").dtype
     call.set_lanes(dtype.itemsize, most_repeats=2**31 - 1)
-    call.repeats *= not call.is_empty
+    call.repeats = 0 if call.is_empty else call.repeats
     spoiled = call.write(call.args["shared_tmp_buffer"], _scratch_size(call, kind))
     src = _source(call)
     if kind == "sum" and call.count is not None:
+        sums = call.layout.sums
 
-        def accumulate(_: None) -> None:
-            core.accumulator = reduce(_add, tree_sum(_by_repeat(src, kind)))[()]
+        def accumulate(row: int, _: None) -> None:
+            sums[row] = _sum_in_order(tree_sum(_by_repeat(src, row, kind)))
 
         return call.done(accumulate, "sum")
     width = 0 if call.is_empty else 1 + call.args.get("cal_index", False)
@@ -168,15 +199,15 @@ def _everything(kind: str, call: VectorDecoder) -> Instruction:
     out = call.target(walk, align=dtype.itemsize * (1 if kind == "sum" else 2)).memory
     lanes = lanes_on(call.mask)
 
-    def work(_: None) -> None:
+    def work(row: int, _: None) -> None:
         if kind == "sum":
-            result = tree_sum(tree_sum(_by_repeat(src, kind))[None])
+            result = tree_sum(tree_sum(_by_repeat(src, row, kind))[None])
         else:
-            value, where = _extremes(src.get()[None], kind)
+            value, where = _extremes(src.get(row)[None], kind)
             index = where // len(lanes) * src.walk.lanes + lanes[where % len(lanes)]
             result = np.concatenate([value, _as_bits(index, dtype)])
-        spoiled.view(np.uint8)[:] = POISON
-        out[:] = result[:width]
+        spoiled[row].view(np.uint8)[:] = POISON
+        out[row] = result[:width]
 
     return call.done(work, "sum" if kind == "sum" else "extreme")
 
@@ -186,44 +217,59 @@ def _store_sum(core: Core, instruction: Instruction, args: dict[str, Any], _: No
     core.execute(instruction)
     if instruction.reads and not instruction.writes:
         core.order(V, S)
-        args["dst"]._store_scalar(core, "reduce_sum", core.accumulator if core.values else UNKNOWN)
+        total = core.ub.layout.sums[core.row] if core.values else UNKNOWN
+        store_scalar(core, "reduce_sum", args["dst"], total)
         core.order(S, V)
         core.order(S, MTE3)
 
 
-def _calls(kind: str) -> tuple[Callable[..., None], ...]:
-    is_sum = kind == "sum"
-    block = f"""The {kind} of each 32-byte block: 8 results for each repeat, which are the unit of
+def _block_call(kind: str) -> Callable[..., None]:
+    doc = f"""The {kind} of each 32-byte block: 8 results for each repeat, which are the unit of
 `dst_rep_stride`. A block with no lane on leaves its result alone."""
-    whole = f"The {kind} of each repeat. `dst_rep_stride` counts results."
-    everything = f"``dst[0] = {kind}(src)``. " + (
-        """With a count, the repeats' sums are added in order, and `shared_tmp_buffer` goes unused.
-With a mask they are added as a tree, and it needs an element for each."""
-        if is_sum
-        else """With `cal_index`, ``dst[1]`` holds the first such lane's index, as integer bits.
-`shared_tmp_buffer` needs two elements for each repeat, and a little more for an index."""
+    forms = [f"repeat mask {_STRIDES}"]
+    return vector_call(f"block_reduce_{kind}", doc, "dst src", forms, partial(_block, kind))
+
+
+def _whole_extreme_call(kind: str) -> Callable[..., None]:
+    return vector_call(
+        f"whole_reduce_{kind}",
+        f"The {kind} of each repeat. `dst_rep_stride` counts results.",
+        "dst src",
+        [f"mask repeat_time {_STRIDES} order"],
+        partial(_whole_extreme, kind),
+        order=ReduceOrder.ORDER_VALUE_INDEX,
     )
-    index, last = ("", "is_set_mask") if is_sum else ("cal_index", "order")
-    return (
-        vector_call(
-            f"block_reduce_{kind}", block, "dst src", [f"repeat mask {_STRIDES}"],
-            partial(_block, kind),
-        ),
-        vector_call(
-            f"whole_reduce_{kind}", whole, "dst src", [f"mask repeat_time {_STRIDES} {last}"],
-            partial(_whole, kind), order=ReduceOrder.ORDER_VALUE_INDEX,
-        ),
-        vector_call(
-            f"reduce_{kind}", everything, "dst src shared_tmp_buffer",
-            [f"count {index}", f"mask repeat_time src_rep_stride {index}"],
-            partial(_everything, kind), issue=_store_sum if is_sum else None,
-        ),
-    )  # fmt: skip
 
 
-block_reduce_sum, whole_reduce_sum, reduce_sum = _calls("sum")
-block_reduce_max, whole_reduce_max, reduce_max = _calls("max")
-block_reduce_min, whole_reduce_min, reduce_min = _calls("min")
+def _extreme_call(kind: str) -> Callable[..., None]:
+    doc = f"""``dst[0] = {kind}(src)``. With `cal_index`, ``dst[1]`` holds the first such lane's
+index, as integer bits. `shared_tmp_buffer` needs two elements for each repeat, and a little more
+for an index."""
+    forms = ["count cal_index", "mask repeat_time src_rep_stride cal_index"]
+    operands = "dst src shared_tmp_buffer"
+    return vector_call(f"reduce_{kind}", doc, operands, forms, partial(_everything, kind))
+
+
+block_reduce_sum, block_reduce_max, block_reduce_min = map(_block_call, ("sum", "max", "min"))
+whole_reduce_max, whole_reduce_min = map(_whole_extreme_call, ("max", "min"))
+reduce_max, reduce_min = map(_extreme_call, ("max", "min"))
+whole_reduce_sum = vector_call(
+    "whole_reduce_sum",
+    "The sum of each repeat. `dst_rep_stride` counts results.",
+    "dst src",
+    [f"mask repeat_time {_STRIDES} is_set_mask"],
+    _whole_sum,
+)
+reduce_sum = vector_call(
+    "reduce_sum",
+    """``dst[0] = sum(src)``. With a count, the repeats' sums are added in order, and
+`shared_tmp_buffer` goes unused. With a mask they are added as a tree, and it needs an element for
+each.""",
+    "dst src shared_tmp_buffer",
+    ["count", "mask repeat_time src_rep_stride"],
+    partial(_everything, "sum"),
+    issue=_store_sum,
+)
 pair_reduce_sum = vector_call(
     "pair_reduce_sum",
     """The sum of each even lane and the next. `dst_rep_stride` counts half repeats. A pair with no
@@ -237,5 +283,5 @@ repeat_reduce_sum = vector_call(
     "`whole_reduce_sum`, with its arguments in another order. `dst_blk_stride` has no effect.",
     "dst src",
     ["repeat_time mask dst_blk_stride src_blk_stride dst_rep_stride src_rep_stride is_set_mask"],
-    partial(_whole, "sum"),
+    _whole_sum,
 )

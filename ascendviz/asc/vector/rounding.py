@@ -11,7 +11,7 @@ import numpy as np
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.enums import RoundMode
-from ascendviz.model.findings import Fault
+from ascendviz.model.findings import BadArgument
 
 NONE, RINT, FLOOR, CEIL, ROUND, TRUNC, ODD = RoundMode
 _DIRECTED = (RINT, FLOOR, CEIL, ROUND, TRUNC)
@@ -42,17 +42,29 @@ def converter(src: DataType, dst: DataType, mode: RoundMode) -> Callable[[Array,
     targets = MODES.get(src.name, {})
     if dst.name not in targets:
         known = f"From {src} it goes to {', '.join(targets)}." if targets else ""
-        raise Fault("bad_argument", f"cast has no form from {src} to {dst}. {known}")
+        raise BadArgument(f"`cast` has no form from `{src}` to `{dst}`. {known}")
     if mode not in targets[dst.name]:
         allowed = ", ".join(allowed.name for allowed in targets[dst.name])
-        raise Fault("bad_argument", f"cast from {src} to {dst} takes {allowed}, not {mode.name}.")
+        raise BadArgument(f"`cast` from `{src}` to `{dst}` takes {allowed}, not {mode.name}.")
     if dst.is_int() or src is dst:
         return partial(_to_whole, mode)
+    if mode is ROUND and src.is_float():
+        return _to_nearest_away
     return _to_nearest if mode in (NONE, RINT) else partial(_to_float, mode)
 
 
 def _to_nearest(values: Array, out: Array) -> None:
     out[:] = values
+
+
+def _to_nearest_away(values: Array, out: Array) -> None:
+    """From float32, with ties away from zero.
+
+    A tie has a last bit of 0. Setting that bit moves it just away from zero, and moves no other
+    value across a tie. An infinity would become NaN, so it is left alone.
+    """
+    nudged = (values.view(np.uint32) | 1).view(np.float32)
+    out[:] = np.where(np.isinf(values), values, nudged)
 
 
 def _to_whole(mode: RoundMode, values: Array, out: Array) -> None:

@@ -1,34 +1,34 @@
 """Vector instructions that pick and place elements, in place of branches and indexing."""
 
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
-from ascendviz.asc.decode import Decoder, do_nothing
+from ascendviz.asc.decode import Decoder
 from ascendviz.asc.dtypes import FLOATS, NUMBERS
-from ascendviz.asc.tensors import LocalTensor
-from ascendviz.asc.vector.calls import (
+from ascendviz.asc.tensors import LocalTensor, store_scalar
+from ascendviz.asc.vector.calls import MASKED, vector_call
+from ascendviz.asc.vector.decoder import OWN_PLACE, VectorDecoder
+from ascendviz.asc.vector.elementwise import MOVABLE
+from ascendviz.asc.vector.lanes import Lanes
+from ascendviz.asc.vector.params import (
     MOST_16_BITS,
     BinaryRepeatParams,
     BrcbRepeatParams,
     UnaryRepeatParams,
-    VectorDecoder,
-    vector_call,
 )
-from ascendviz.asc.vector.elementwise import MASKED, MOVABLE
 from ascendviz.asc.vector.walks import Walk, cover, elements, lanes_on
-from ascendviz.chip import BLOCK_BYTES
-from ascendviz.model.core import Core
-from ascendviz.model.findings import Fault
+from ascendviz.chip import BLOCK_BYTES, LIMITS
+from ascendviz.model.core import Core, running
+from ascendviz.model.findings import BadArgument, Fault, Flaw, Kind
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.pipe import Instruction, Pipe
+from ascendviz.model.instruction import Instruction, do_nothing
 from ascendviz.model.record import S, V
 from ascendviz.tiling import ceil_div
-
-RESERVED_BYTES = 8192  # at the top of UB: scratch for select
 
 
 class CMPMODE(IntEnum):
@@ -51,131 +51,170 @@ class SelMode(IntEnum):
 
 
 _TESTS = (np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal)
+_pack = partial(np.packbits, bitorder="little")
+_unpack = partial(np.unpackbits, bitorder="little")
 
 
-def _compare(call: VectorDecoder) -> Instruction:
-    roles = ["src0", "src1"] if "src1" in call.args else ["src0"]
+def _two_sides(sources: list[Lanes], row: int, scalar: Any) -> tuple[Array, Any]:
+    """The values of two tensors, or of one tensor and the scalar."""
+    return sources[0].get(row), sources[1].get(row) if len(sources) > 1 else scalar
+
+
+def _decode_compare(call: VectorDecoder) -> Instruction:
+    has_two = "src1" in call.args
+    roles = ["src0", "src1"] if has_two else ["src0"]
     mode = call.member("cmp_mode", CMPMODE)
-    call.common_type((dtypes.uint8, dtypes.int8)[: len(roles)], "dst")
+    call.common_type((dtypes.uint8, dtypes.int8) if has_two else (dtypes.uint8,), "dst")
     types = (*FLOATS, dtypes.int32) if mode is CMPMODE.EQ else FLOATS
     call.set_lanes(call.common_type(types, *roles).itemsize)
     call.mask = (1 << call.lanes) - 1  # this chip ignores the mask
     if call.count and call.count % call.lanes:
+        call.flaw(
+            f"`{call.name}` works in whole repeats of {call.lanes}, but count is {call.count}.",
+            "Round count up, and fill the extra lanes.",
+        )
         call.repeats -= 1
-        message = f"{call.name} works in whole repeats of {call.lanes}, but count is {call.count}."
-        call.faults.append(("bad_argument", message, "Round count up, and fill the extra lanes."))
         call.count = call.repeats * call.lanes
-    strides = call.strides(BinaryRepeatParams if roles[1:] else UnaryRepeatParams)[1:]
+    _, *strides = call.strides(BinaryRepeatParams if has_two else UnaryRepeatParams)
     sources = [call.source(r, call.walk(r, *pair)) for r, pair in zip(roles, strides, strict=True)]
-    width = call.lanes // 8
+    width = call.lanes // 8  # the bytes of one repeat's bits
     dst = call.target(Walk(1, width, 2**width - 1, call.repeats, 1, width), *sources)
 
-    def work(scalar: Any) -> None:
-        left, right, *_ = *(src.get() for src in sources), scalar
-        dst.put(np.packbits(_TESTS[mode](left, right), bitorder="little"))
+    def work(row: int, scalar: Any) -> None:
+        dst.put(row, _pack(_TESTS[mode](*_two_sides(sources, row, scalar))))
 
-    return call.done(work, "compare", mode=mode.name)
+    def flow(_: int, marks: Array) -> None:
+        bits = _pack(np.logical_or.reduce([src.are_marked(marks) for src in sources]))
+        marks[dst.offset : dst.offset + len(bits)] = bits
+
+    return call.done(work, "compare", flow, mode=mode.name)
 
 
-def _select(call: VectorDecoder) -> Instruction:
-    mode = call.member("sel_mode", SelMode)
+def _decode_select(call: VectorDecoder) -> Instruction:
+    mode, has_values = call.member("sel_mode", SelMode), call.core.values
     roles = ["src0", "src1"] if isinstance(call.args["src1"], LocalTensor) else ["src0"]
     if (mode is SelMode.VSEL_TENSOR_SCALAR_MODE) != (roles == ["src0"]):
-        message = f"With {mode.name}, src1 of select cannot be {call.args['src1']!r}."
-        raise Fault("bad_argument", message, "A scalar goes with VSEL_TENSOR_SCALAR_MODE alone.")
+        raise BadArgument(
+            f"With {mode.name}, `src1` of `select` cannot be {call.args['src1']!r}.",
+            "A scalar goes with VSEL_TENSOR_SCALAR_MODE alone.",
+        )
     call.common_type((dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64), "sel_mask")
     call.set_lanes(call.common_type(FLOATS, "dst", *roles).itemsize)
-    limit = call.core.chip.ub_bytes - RESERVED_BYTES
-    for buffer in call.core.ub.buffers.values():
-        if buffer.end > limit and mode is not SelMode.VSEL_CMPMASK_SPR:
-            message = (
-                f"select uses UB from byte {limit:,} as scratch; {buffer.extent.name} is there."
-            )
-            call.faults.append(("buffer_overflow", message, "Leave the top 8 KiB of UB free."))
+    strides = dict(zip(["dst", *roles], call.strides(BinaryRepeatParams), strict=False))
+    sources = [call.source(role, call.walk(role, *strides[role])) for role in roles]
+    packed, which_bits = _selecting_bits(call, moves_on=mode is not SelMode.VSEL_CMPMASK_SPR)
+    dst = call.target(call.walk("dst", *strides["dst"]), *sources)
+    call.check_whole_overlap(dst, *sources)
 
-    strides = zip(["dst", *roles], call.strides(BinaryRepeatParams), strict=False)
-    walks = {role: call.walk(role, *pair) for role, pair in strides}
-    sources = [call.source(role, walks[role]) for role in roles]
-    step = 0 if mode is SelMode.VSEL_CMPMASK_SPR else call.lanes
-    which_bits = Walk(1, call.lanes, call.mask, call.repeats, 1, step, call.count)
-    byte_mask = int((1 << np.unique(lanes_on(call.mask) // 8)).sum())
-    total = call.count and ceil_div(call.count if step else min(call.count, call.lanes), 8)
+    def bits_of(some_bytes: Array) -> Array:
+        bits = _unpack(some_bytes).view(bool)
+        is_in_order = which_bits.total is not None and which_bits.repeat_bytes
+        return bits[: which_bits.total] if is_in_order else bits[elements(which_bits)]
+
+    def work(row: int, scalar: Any) -> None:
+        dst.put(row, np.where(bits_of(packed.memory[row]), *_two_sides(sources, row, scalar)))
+
+    def flow(row: int, marks: Array) -> None:
+        if_set = sources[0].are_marked(marks)
+        if_clear = sources[1].are_marked(marks) if len(sources) > 1 else False
+        # Without values it is unknown which side is taken, so only what is certain is marked.
+        taken = if_set & if_clear
+        if has_values:
+            taken = np.where(bits_of(packed.memory[row]), if_set, if_clear)
+        dst.mark(marks, taken | bits_of(marks[packed.offset :][: packed.memory.shape[1]]))
+
+    return call.done(work, "compare", flow, calculates=False, mode=mode.name)
+
+
+def _selecting_bits(call: VectorDecoder, moves_on: bool) -> tuple[Lanes, Walk]:
+    """The bytes of `sel_mask` that are read, and the walk of the lanes through their bits."""
+    step = call.lanes if moves_on else 0
+    bytes_in_use = int((1 << np.unique(lanes_on(call.mask) // 8)).sum())
+    total = call.count and ceil_div(call.count if moves_on else min(call.count, call.lanes), 8)
     call.args["sel_mask"] = call.args["sel_mask"].reinterpret_cast(dtypes.uint8)
-    walk = Walk(1, call.lanes // 8, byte_mask, call.repeats, 1, step // 8, total)
-    packed = call.source("sel_mask", walk).memory
-    dst = call.target(walks["dst"], *sources)
-
-    def work(scalar: Any) -> None:
-        bits = np.unpackbits(packed, bitorder="little")[elements(which_bits)]
-        if_set, if_clear, *_ = *(src.get() for src in sources), scalar
-        dst.put(np.where(bits, if_set, if_clear))
-
-    return call.done(work, "compare", mode=mode.name)
+    walk = Walk(1, call.lanes // 8, bytes_in_use, call.repeats, 1, step // 8, total)
+    which_bits = Walk(1, call.lanes, call.mask, call.repeats, 1, step, call.count)
+    return call.source("sel_mask", walk), which_bits
 
 
-def _after_barrier(core: Core, instruction: Instruction, _: dict[str, Any], scalar: Any) -> None:
+def _issue_select(core: Core, instruction: Instruction, args: dict[str, Any], scalar: Any) -> None:
     core.barrier(V)  # the chip's select waits for the bits to reach a register
+    limit = core.chip.ub_bytes - LIMITS.select_scratch_bytes
+    if core.ub.ub_top > limit and args["sel_mode"] is not SelMode.VSEL_CMPMASK_SPR:
+        name = next(b.extent.name for b in core.ub.buffers.values() if b.end == core.ub.ub_top)
+        message = f"`select` uses UB from byte {limit:,} as scratch; {name} is there."
+        remedy = f"Leave the top {LIMITS.select_scratch_bytes // 1024} KiB of UB free."
+        core.report(Kind.BUFFER_OVERFLOW, message, remedy)
     core.execute(instruction, scalar)
 
 
-def _gather(call: VectorDecoder) -> Instruction:
-    core, src, size = call.core, call.args["src"], call.common_type(MOVABLE, "dst", "src").itemsize
+def _decode_gather(call: VectorDecoder) -> Instruction:
+    src, size = call.args["src"], call.common_type(MOVABLE, "dst", "src").itemsize
     call.common_type([dtypes.uint32], "src_offset")
     call.set_lanes(size)
     base = call.number("src_base", 2**32 - 1)
     stride = call.number("dst_rep_stride", MOST_16_BITS) if call.count is None else 8
     offsets = call.source("src_offset", call.walk("src_offset", 1, call.lanes // 8))
     dst = call.target(call.walk("dst", 1, stride), offsets)
-    if src.offset < 0 or src.get_size() < 1:
-        raise Fault("out_of_bounds", f"src of gather is {src!r}, which is outside its buffer.")
-    if not (core.values or call.is_empty):  # the offsets are unknown: offset 0 stands for them
-        call.declare(src, [Footprint(base, size)], False, BLOCK_BYTES)
-    table = core.ub.bytes[src.offset :][: src.get_size() * size].view(src.dtype.dtype)
+    length = (src.end - src.offset) // size
+    if src.offset < 0 or length < 1:
+        raise Fault(Kind.OUT_OF_BOUNDS, f"src of `gather` is {src!r}, which is outside its buffer.")
+    table = call.elements(src, src.offset + length * size)
+    if not (call.core.values or call.is_empty):
+        # The offsets are unknown, so any element may be read, and none is certain to be.
+        anywhere = Footprint(base, max(size, length * size - base))
+        call.declare(src, [anywhere], False, BLOCK_BYTES, data_bytes=0)
 
-    pipe, record = core.pipes[V], core.record
+    def places(row: int) -> Array:
+        return offsets.get(row).astype(np.int64) + base
 
-    def work(_: None) -> None:
-        places = offsets.get().astype(np.int64) + base
-        chosen = np.minimum(places // size, len(table) - 1)
-        # A replay may hold the work back until after other events, which is too late to check.
-        if pipe.last == record.count - 1 and record.event(pipe.last)["op"] == instruction.number:
-            _check_gathered(pipe, src, places, chosen)
-        dst.put(table[chosen])
+    def work(row: int, _: None) -> None:
+        dst.put(row, table[row].take(places(row) // size, mode="clip"))
 
-    instruction = call.done(work, "gather")
-    instruction.buffers += (src.buffer,)
+    instruction = call.done(work, "gather", calculates=False)
+    if call.core.values and not call.is_empty:
+        instruction.find_reads = lambda row: _gathered(src, length, places(row))
+    if src.buffer.route:
+        instruction.queue_buffers += (src.buffer,)
     return instruction
 
 
-def _check_gathered(pipe: Pipe, src: LocalTensor, places: Array, chosen: Array) -> None:
-    """Which bytes a gather reads is known only as it runs, so they are checked then."""
-    core, size, reader = pipe.core, src.dtype.itemsize, Decoder(pipe.core, "gather")
-    reader.declare(src, cover(chosen, size), False, BLOCK_BYTES)
+def _gathered(src: LocalTensor, length: int, places: Array) -> Instruction:
+    """The reads of one `gather`, which are known only when it runs."""
+    size, reader = src.dtype.itemsize, Decoder(running.get(), "gather")
+    reader.declare(src, cover(np.minimum(places // size, length - 1), size), False, BLOCK_BYTES)
     for kind, bad, why in (
-        ("misaligned", places[places % size > 0], f"which is no multiple of {size}"),
-        ("out_of_bounds", places[places // size > chosen], f"which has {src.end - src.offset:,}"),
+        (Kind.MISALIGNED, places[places % size > 0], f"which is no multiple of {size}"),
+        (Kind.OUT_OF_BOUNDS, places[places >= length * size], f"which has {length * size:,}"),
     ):
         if len(bad):
-            message = f"gather reads byte {bad[0]:,} of src, {why}."
-            reader.faults.append((kind, message, "Offsets count bytes, not elements."))
-    for kind, message, remedy, *_ in reader.faults:
-        site = int(core.record.event(pipe.last)["site"])
-        core.findings.add(kind, [site], [core.index], (message, remedy), (pipe.last,))
-    pipe.touch(reader.finish(V, do_nothing, 0), pipe.last)
+            message = f"`gather` reads byte {bad[0]:,} of src, {why}."
+            reader.flaws.append(Flaw(kind, message, "Offsets count bytes, not elements."))
+    return reader.finish(V, do_nothing, 0)
 
 
-def _brcb(call: VectorDecoder) -> Instruction:
+def _decode_brcb(call: VectorDecoder) -> Instruction:
     size = call.common_type(MOVABLE, "dst", "src0").itemsize
     call.set_lanes(size)
     src = call.source("src0", Walk(size, 8, 0xFF, call.repeats, 1, 8 * size))
-    dst = call.target(call.walk("dst", *call.strides(BrcbRepeatParams)[0]), src)
-    if dst.offset == src.offset and not call.faults:
-        message = "brcb cannot work in place, but dst and src0 start at the same byte."
-        call.faults.append(("bad_argument", message, "Give dst a place of its own."))
-    return call.done(lambda _: dst.put(src.memory.repeat(BLOCK_BYTES // size)), "one_input")
+    (strides,) = call.strides(BrcbRepeatParams)
+    dst = call.target(call.walk("dst", *strides), src)
+    if dst.offset == src.offset and not call.flaws:
+        call.flaw(
+            "`brcb` cannot work in place, but dst and src0 start at the same byte.", OWN_PLACE
+        )
+    per_block = BLOCK_BYTES // size
+
+    def work(row: int, _: None) -> None:
+        dst.put(row, src.memory[row].repeat(per_block))
+
+    def flow(_: int, marks: Array) -> None:
+        dst.mark(marks, src.are_marked(marks).repeat(per_block))
+
+    return call.done(work, "one_input", flow, calculates=False)
 
 
-def _count_on(call: VectorDecoder) -> Instruction:
+def _decode_counting_on(call: VectorDecoder) -> Instruction:
     """The part of `create_vec_index` that extends its first block."""
     size = call.common_type(NUMBERS, "dst").itemsize
     call.set_lanes(size)
@@ -183,39 +222,67 @@ def _count_on(call: VectorDecoder) -> Instruction:
     call.declare(dst, [Footprint(0, BLOCK_BYTES)] if count else [], False, BLOCK_BYTES)
     out = call.write(dst[per_block:], max(count - per_block, 0), align=1)
     steps = np.arange(per_block, count)
-    return call.done(lambda first: np.add(first, steps, out=out, casting="unsafe"), "one_input")
+
+    def work(row: int, first: Any) -> None:
+        np.add(first, steps, out=out[row], casting="unsafe")
+
+    return call.done(work, "one_input", calculates=False)
 
 
-def _first_block(core: Core, instruction: Instruction, args: dict[str, Any], first: Any) -> None:
+def _issue_index(core: Core, instruction: Instruction, args: dict[str, Any], first: Any) -> None:
+    """The scalar unit writes the first block, and the vector unit counts on from there."""
     if instruction.reads:
         dst = args["dst"]
         for i in range(BLOCK_BYTES // dst.dtype.itemsize):
-            dst[i:]._store_scalar(core, "create_vec_index", first + i)
+            store_scalar(core, "create_vec_index", dst[i:], first + i)
         core.order(S, V)
     core.execute(instruction, first)
 
 
-_BITS = """Bit i of `dst` (bit ``i % 8`` of byte ``i // 8``) says whether ``src0[i]`` passes.
+_ONE_BIT_EACH = """\
+Bit i of `dst` (bit ``i % 8`` of byte ``i // 8``) says whether ``src0[i]`` passes.
 Only whole repeats are compared: this chip ignores the mask, and `dst`'s strides."""
-compare = vector_call("compare", _BITS, "dst src0 src1 cmp_mode", ["count", MASKED], _compare)
+
+compare = vector_call(
+    "compare", _ONE_BIT_EACH, "dst src0 src1 cmp_mode", ["count", MASKED], _decode_compare
+)
 compare_scalar = vector_call(
-    "compare_scalar", _BITS, "dst src0 src1_scalar cmp_mode", ["count", MASKED], _compare,
-    "src1_scalar",
-)  # fmt: skip
+    "compare_scalar",
+    _ONE_BIT_EACH,
+    "dst src0 src1_scalar cmp_mode",
+    ["count", MASKED],
+    _decode_compare,
+    scalar="src1_scalar",
+)
 select = vector_call(
-    "select", "``dst[i] = src0[i] if bit i of sel_mask is set, else src1[i]``.",
-    "dst sel_mask src0 src1 sel_mode", ["count", MASKED], _select, "src1", _after_barrier,
-)  # fmt: skip
+    "select",
+    "``dst[i] = src0[i] if bit i of sel_mask is set, else src1[i]``.",
+    "dst sel_mask src0 src1 sel_mode",
+    ["count", MASKED],
+    _decode_select,
+    scalar="src1",
+    issue=_issue_select,
+)
 gather = vector_call(
-    "gather", "``dst[i]`` is the element ``src_base + src_offset[i]`` *bytes* into `src`.",
-    "dst src src_offset src_base", ["count", "mask repeat_times dst_rep_stride"], _gather,
-)  # fmt: skip
+    "gather",
+    "``dst[i]`` is the element ``src_base + src_offset[i]`` *bytes* into `src`.",
+    "dst src src_offset src_base",
+    ["count", "mask repeat_times dst_rep_stride"],
+    _decode_gather,
+)
 brcb = vector_call(
-    "brcb", "Each repeat takes the next 8 elements of `src0`, and fills a block with each.",
-    "dst src0", ["repeat_times repeat_params"], _brcb,
-)  # fmt: skip
+    "brcb",
+    "Each repeat takes the next 8 elements of `src0`, and fills a block with each.",
+    "dst src0",
+    ["repeat_times repeat_params"],
+    _decode_brcb,
+)
 create_vec_index = vector_call(
     "create_vec_index",
     "``dst[i] = first_value + i``. The scalar unit writes the first block, whole. An extension.",
-    "dst first_value", ["count"], _count_on, "first_value", _first_block,
-)  # fmt: skip
+    "dst first_value",
+    ["count"],
+    _decode_counting_on,
+    scalar="first_value",
+    issue=_issue_index,
+)

@@ -98,3 +98,18 @@ def overtakes(dst: Walk, src: Walk, distance: int) -> bool:
     first_write = np.full(max(written.max(), read.max()) + 1, dst.repeats)
     np.minimum.at(first_write, written.ravel(), repeat_numbers(dst).repeat(written.shape[1]))
     return bool((first_write[read] < repeat_numbers(src)[:, None]).any())
+
+
+@lru_cache(8192)
+def overlaps_partly(dst: Walk, src: Walk, distance: int) -> bool:
+    """Whether in some repeat two walks of one type share an element, but not lane for lane.
+
+    >>> row = Walk(4, lanes=64, mask=2**64 - 1, repeats=1, block_stride=1, repeat_bytes=256)
+    >>> [overlaps_partly(row, row, distance) for distance in (0, 32, 256)]
+    [False, True, False]
+    """
+    repeat = repeat_numbers(dst)
+    written, read = elements(dst) + distance // dst.itemsize, elements(src)
+    span = 2 * (abs(distance) + int(max(written.max(), read.max())) + 1)  # keeps repeats apart
+    shares = np.isin(repeat * span + written, repeat * span + read)
+    return bool(np.intersect1d(repeat[shares], repeat[written != read]).size)

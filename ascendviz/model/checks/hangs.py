@@ -1,44 +1,44 @@
-"""Putting into words why a core cannot go on, and which flags do not add up."""
+"""Explaining a run in which no core can move."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.checks.loops import Poll
+from ascendviz.model.checks.loops import NOTHING_CHANGES, POLL, Poll
+from ascendviz.model.core import Core
 from ascendviz.model.cross_core import Counter
+from ascendviz.model.findings import Kind, Words
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.global_memory import Region
+from ascendviz.model.interface import Machine
 from ascendviz.model.pipe import Flag, Pipe
 from ascendviz.model.record import NONE, PIPES, Op, Role, S
-
-if TYPE_CHECKING:
-    from ascendviz.model.core import Core
-    from ascendviz.model.machine import Machine
+from ascendviz.model.region import Region
 
 MOST_NAMED = 6
 
 
-def report_hangs(machine: Machine, stuck: dict[Core, object], faulted: bool) -> None:
-    """Explain a run in which no core can move. `stuck` gives what each core awaits."""
+def report(machine: Machine, stuck: dict[Core, object], has_faulted: bool) -> None:
+    """Say why. `stuck` gives what each core awaits, and `has_faulted` whether one was stopped."""
     cores = sorted(stuck, key=lambda core: core.index)
-    # A core that waits for a stuck or stopped core is its victim, not a second bug.
-    waiting = {c: a for c in cores if isinstance(a := stuck[c], Counter) and c.is_clear()}
-    victims = machine.roster.names(core.index for core in waiting)
-    aside = f" That also holds up {victims}." if waiting else ""
-    polling = {core: poll for core in cores if isinstance(poll := stuck[core], Poll)}
+    # A core that only waits for a stuck or stopped core is not a second bug.
+    held_up = {c: a for c in cores if isinstance(a := stuck[c], Counter) and c.is_clear()}
+    polling = {c: a for c in cores if isinstance(a := stuck[c], Poll)}
+    aside = ""
+    if held_up:
+        aside = f" That also holds up {machine.roster.names(core.index for core in held_up)}."
     for core in cores:
         if core in polling:
-            _report_poll(core, [p for c, p in polling.items() if c.site == core.site], aside)
-        elif core not in waiting:
+            alike = [poll for other, poll in polling.items() if other.site == core.site]
+            _report_poll(core, alike, aside)
+        elif core not in held_up:
             _report_flags(core, stuck[core], aside)
-    events = {core: _log_cross_core_wait(core, counter) for core, counter in waiting.items()}
-    if waiting and len(waiting) == len(stuck) and not faulted:
-        _report_cross_core(machine, waiting, events)
-    found = [finding for finding in machine.findings.all if finding.kind == "hang"]
-    if found:  # so that a timeline shows the victims waiting too
+
+    events = {core: _log_cross_core_wait(core, counter) for core, counter in held_up.items()}
+    if held_up and len(held_up) == len(stuck) and not has_faulted:
+        _report_cross_core(machine, held_up, events)
+    found = [finding for finding in machine.findings.all if finding.kind is Kind.HANG]
+    if found:  # so that a timeline shows those cores waiting too
         found[-1].examples += [(event,) for event in events.values()]
 
 
@@ -48,42 +48,40 @@ def _log_endless_wait(pipe: Pipe, op: int, site: int, issued: float) -> int:
     return pipe.log(op, site, NONE, NONE, issued, start, start)
 
 
-def _log_cross_core_wait(core: Core, counter: Counter) -> int:
-    op = Op("cross_core_wait_flag", Role.WAIT, (("flag", counter.flag),))
-    op = Op("sync_all", Role.WAIT) if isinstance(counter.flag, str) else op
-    return _log_endless_wait(core.scalar, core.record.op_number(op), core.site, core.scalar.free)
+# A poll that nobody will answer
 
 
 def _report_poll(core: Core, alike: list[Poll], aside: str) -> None:
-    def describe() -> tuple[str, str]:
-        places = [place for poll in alike for place in poll.places]
-        if not places:
-            return "This loop repeats with nothing changing.", "Check the loop's condition."
-        if core.cache.is_stale():
-            return (
-                f"This loop polls {_name_place(*places[0])} in the scalar unit's cache, which "
-                f"still holds the old value although GM has changed.",
-                "Call asc.data_cache_clean_and_invalid before each read, or poll with a copy.",
-            )
-        zeros = list(dict.fromkeys(name for place in places for name in _zeros(*place)))
-        if zeros:
-            more = " and more" if zeros[MOST_NAMED:] else ""
-            state = f"Still 0: {', '.join(zeros[:MOST_NAMED])}{more}."
-        else:
-            state = f"It holds {_values(*places[0])[: 2 * MOST_NAMED].tolist()}."
-        return (
-            f"{core.name.capitalize()} polls {_name_place(*places[0])}, and nothing is left "
-            f"that could change it. {state}{aside}",
-            "Check that every flag is sent, and that the loop reads the right ones.",
-        )
-
-    op = core.record.op_number(Op("poll", Role.WAIT))
+    op = core.record.ops.number(POLL)
     event = _log_endless_wait(core.scalar, op, core.site, core.scalar.free)
-    core.findings.add("hang", [core.site], [core.index], describe, (event,))
+    places = [place for poll in alike for place in poll.places]
+    core.findings.add(
+        Kind.HANG, [core.site], [core.index], lambda: _describe_poll(core, places, aside), (event,)
+    )
 
 
-def _name_place(region: Region, footprint: Footprint) -> str:
-    return region.elements_in(footprint.runs())
+def _describe_poll(core: Core, places: list[tuple[Region, Footprint]], aside: str) -> Words:
+    if not places:
+        return NOTHING_CHANGES
+    region, footprint = places[0]
+    elements = region.elements_in(footprint.runs())
+    if core.cache.is_stale():
+        return (
+            f"This loop polls {elements} in the scalar unit's cache, which still holds the old "
+            f"value although GM has changed.",
+            "Call `asc.data_cache_clean_and_invalid` before each read, or poll with a copy.",
+        )
+    zeros = list(dict.fromkeys(name for place in places for name in _zeros(*place)))
+    if zeros:
+        more = " and more" if len(zeros) > MOST_NAMED else ""
+        state = f"Still 0: {', '.join(zeros[:MOST_NAMED])}{more}."
+    else:
+        state = f"It holds {_values(region, footprint)[: 2 * MOST_NAMED].tolist()}."
+    return (
+        f"{core.name.capitalize()} polls {elements}, and nothing is left that could change it. "
+        f"{state}{aside}",
+        "Check that every flag is sent, and that the loop reads the right ones.",
+    )
 
 
 def _values(region: Region, footprint: Footprint) -> Array:
@@ -99,145 +97,137 @@ def _zeros(region: Region, footprint: Footprint) -> list[str]:
     return [region.elements(start, start + size) for start in starts[: MOST_NAMED + 1].tolist()]
 
 
-def _report_flags(core: Core, awaited: object, aside: str) -> None:
-    """Follow "waits for a set that is stuck behind" to a missing set, or round a cycle."""
-    waits: dict[int, tuple[Flag, int, float]] = {  # each pipe's flag, site and time of issue
-        pipe.index: pipe.parked[0][1:4] for pipe in core.pipes if pipe.parked
-    }
-    if isinstance(awaited, Flag):
-        waits[S] = awaited, core.site, core.scalar.free
+# A wait inside a core
 
-    def queued_set(flag: Flag) -> int | None:
-        source = flag.source
-        sets = (site for act, what, site, *_ in source.parked if what is flag and act == source.set)
+
+class _Wait(NamedTuple):
+    """The wait at which a pipe is stuck."""
+
+    flag: Flag
+    site: int
+    issued: float
+
+    def site_of_queued_set(self) -> int | None:
+        """Where its set was issued, if that is parked behind another wait."""
+        source = self.flag.source
+        sets = (p.site for p in source.parked if p.subject is self.flag and p.action == source.set)
         return next(sets, None)
 
-    chain = [min(waits, key=lambda pipe: waits[pipe][2])]  # from the wait that was issued first
-    while queued_set(waits[chain[-1]][0]) is not None:
-        blocker = waits[chain[-1]][0].source.index
-        if blocker in chain:
-            chain = chain[chain.index(blocker) :]
-            break
-        chain.append(blocker)
-    else:
-        chain = chain[-1:]
 
-    sites, steps = [], []
-    for pipe in chain:
-        flag, site, _ = waits[pipe]
-        set_site = queued_set(flag)
-        sites += [site] if set_site is None else [site, set_site]
-        step = f"{PIPES[pipe]} waits at {core.record.sites[site]} for {flag.name}, "
-        source = PIPES[flag.source.index]
-        if set_site is None:
-            steps.append(step + f"but no set is left for it on {source}.")
-        else:
-            where = core.record.sites[set_site]
-            steps.append(step + f"whose set at {where} is queued behind {source}'s own wait.")
-    first = waits[min(chain, key=lambda pipe: waits[pipe][2])][0]
+def _report_flags(core: Core, awaited: object, aside: str) -> None:
+    waits = {}
+    for pipe in core.pipes:
+        if pipe.parked:
+            first = pipe.parked[0]
+            waits[pipe.index] = _Wait(first.subject, first.site, first.issued)
+    if isinstance(awaited, Flag):
+        waits[S] = _Wait(awaited, core.site, core.scalar.free)
+    chain = _root_cause(waits)
+
+    sites, sentences = [], []
+    for index in chain:
+        wait = waits[index]
+        set_site = wait.site_of_queued_set()
+        sites += [wait.site] if set_site is None else [wait.site, set_site]
+        sentences.append(_describe_wait(core, index, wait, set_site))
     if len(chain) > 1:
-        steps.append("These waits form a cycle.")
-        remedy = (
-            f"If {first.name} means 'this buffer is free', prime it: set it once before the loop, "
+        sentences.append("These waits form a cycle.")
+    if behind := [PIPES[index] for index in waits if index not in chain]:
+        sentences.append(f"Also stuck: {', '.join(behind)}.")
+    if isinstance(awaited, Pipe):
+        sentences.append(
+            f"{PIPES[awaited.index]} can queue only {core.queue_depth(awaited)} instructions, so "
+            f"the core stops at {core.record.sites[core.site]}, and issues no later set."
+        )
+
+    earliest = min((waits[index] for index in chain), key=lambda wait: wait.issued)
+    words = " ".join(sentences) + aside, _remedy_for_wait(core, earliest.flag, len(chain) > 1)
+    events = tuple(
+        _log_endless_wait(core.pipes[index], wait.flag.wait_op, wait.site, wait.issued)
+        for index, wait in waits.items()
+    )
+    core.findings.add(Kind.HANG, sites, [core.index], words, events)
+
+
+def _root_cause(waits: dict[int, _Wait]) -> list[int]:
+    """The one pipe whose wait has no set, or the pipes whose waits form a cycle.
+
+    From the wait that was issued first, go to the pipe on which its set is stuck, and so on.
+    """
+    chain = [min(waits, key=lambda pipe: waits[pipe].issued)]
+    while waits[chain[-1]].site_of_queued_set() is not None:
+        blocker = waits[chain[-1]].flag.source.index
+        if blocker in chain:
+            return chain[chain.index(blocker) :]
+        chain.append(blocker)
+    return chain[-1:]
+
+
+def _describe_wait(core: Core, pipe: int, wait: _Wait, set_site: int | None) -> str:
+    sites, source = core.record.sites, PIPES[wait.flag.source.index]
+    start = f"{PIPES[pipe]} waits at {sites[wait.site]} for {wait.flag.name}"
+    if set_site is None:
+        return f"{start}, but no set is left for it on {source}."
+    return f"{start}, whose set at {sites[set_site]} is queued behind {source}'s own wait."
+
+
+def _remedy_for_wait(core: Core, flag: Flag, is_cycle: bool) -> str:
+    if is_cycle:
+        return (
+            f"If {flag.name} means 'this buffer is free', prime it: set it once before the loop, "
             f"for each buffer. Otherwise issue one of those sets before its pipe's wait."
         )
-    elif unused := [f for f in core.flags.values() if f.event == first.event and f.balance > 0]:
-        remedy = f"Check the ids: {unused[0].name} is set, and not waited for. If they are right, "
-        remedy += f"add a set of {first.name}, before the loop if it means 'this buffer is free'."
-    else:
-        remedy = (
-            f"Every wait needs a set of its own. Add set_flag({first.event}); if "
-            f"the wait means 'this buffer is free', set it once before the loop."
+    if unused := [f for f in core.all_flags() if f.event == flag.event and f.balance > 0]:
+        return (
+            f"Check the ids: {unused[0].name} is set, and not waited for. If they are right, add "
+            f"a set of {flag.name}, before the loop if it means 'this buffer is free'."
         )
-    behind = [PIPES[pipe] for pipe in waits if pipe not in chain]
-    steps += [f"Also stuck: {', '.join(behind)}."] if behind else []
-    message = " ".join(steps) + aside
-    events = tuple(
-        _log_endless_wait(core.pipes[pipe], flag.wait_op, site, issued)
-        for pipe, (flag, site, issued) in waits.items()
+    return (
+        f"Every wait needs a set of its own. Add "
+        f"`asc.set_flag(asc.HardEvent.{flag.event}, {flag.number or 0})` before it; if the wait "
+        f"means 'this buffer is free', set it once before the loop."
     )
-    core.findings.add("hang", sites, [core.index], (message, remedy), events)
+
+
+# Waits between cores
+
+
+def _log_cross_core_wait(core: Core, counter: Counter) -> int:
+    if isinstance(counter.flag, str):
+        op = Op("sync_all", Role.WAIT)
+    else:
+        op = Op("cross_core_wait_flag", Role.WAIT, (("flag", counter.flag),))
+    return _log_endless_wait(core.scalar, core.record.ops.number(op), core.site, core.scalar.free)
 
 
 def _report_cross_core(
     machine: Machine, waiting: dict[Core, Counter], events: dict[Core, int]
 ) -> None:
-    roster, record = machine.roster, machine.record
-    groups: dict[tuple[int, int | str], list[Core]] = {}
+    roster, stuck = machine.roster, [core.index for core in waiting]
+    groups: dict[tuple[int, int | str], list[Core]] = {}  # by site and flag
     for core, counter in waiting.items():
         groups.setdefault((core.site, counter.flag), []).append(core)
-    steps, has_deserters = [], False
+
+    sentences, is_cycle = [], len(groups) > 1
     for (site, flag), cores in groups.items():
-        is_barrier = isinstance(flag, str)
         absent = machine.cross_core.absent(cores[0].index, flag)
-        lacking = f"it lacks {roster.names(absent)}" if absent else "no set is left for it"
-        has_deserters |= not set(absent) <= {core.index for core in waiting}
-        steps.append(
-            f"{'sync_all' if is_barrier else f'Cross-core flag {flag}'} at {record.sites[site]} "
-            f"holds {roster.names(core.index for core in cores)}: {lacking}."
-        )
-    remedy = "Give every wait its sets. A core with no work must still set, and call sync_all."
-    if len(groups) > 1 and not has_deserters:
-        steps.append("None of them can go on to set what the others wait for.")
+        is_cycle &= set(absent) <= set(stuck)  # otherwise a core ended without its set
+        what = "`sync_all`" if isinstance(flag, str) else f"Cross-core flag {flag}"
+        why = f"it lacks {roster.names(absent)}" if absent else "no set is left for it"
+        who = roster.names(core.index for core in cores)
+        sentences.append(f"{what} at {machine.record.sites[site]} holds {who}: {why}.")
+
+    remedy = "Give every wait its sets. A core with no work must still set, and call `sync_all`."
+    if is_cycle:
+        sentences.append("None of them can go on to set what the others wait for.")
         if not any(isinstance(flag, str) for _, flag in groups):
-            remedy = "If one of these flags means 'this place is free', set it once before the "
-            remedy += "loop, for each place. Otherwise give every wait its sets."
+            remedy = (
+                "If one of these flags means 'this place is free', set it once before the loop, "
+                "for each place. Otherwise give every wait its sets."
+            )
     if roster.blocks > (room := roster.at_once(machine.chip)):
-        steps.append(f"The chip runs {room} of the {roster.blocks} blocks at a time.")
+        sentences.append(f"The chip runs {room} of the {roster.blocks} blocks at a time.")
         remedy = f"Launch at most {room} blocks: the others cannot start until these end."
-    sites, cores_stuck = [site for site, _ in groups], [core.index for core in waiting]
+    sites = [site for site, _ in groups]
     firsts = tuple(events[cores[0]] for cores in groups.values())
-    machine.findings.add("hang", sites, cores_stuck, (" ".join(steps), remedy), firsts)
-
-
-def report_double_set(core: Core, flag: Flag) -> None:
-    core.findings.add(
-        "double_set",
-        [flag.last_set_site, core.site],
-        [core.index],
-        lambda: (
-            f"{flag.name} is set twice with no wait between. On the chip that is undefined.",
-            "Wait before setting it again, or use another id. fetch_event_id does not reserve "
-            "its id, so a queue may take the same one; alloc_event_id does reserve it.",
-        ),
-        (core.record.count,),
-    )
-
-
-def report_leftovers(core: Core) -> None:
-    """Warn of state that outlives the kernel."""
-    for flag in core.flags.values():
-        for _, _, event in flag.raised:
-            _report_left_set(core, flag, int(core.record.event(event)["site"]), (event,))
-    for flag, site in _skipped_drains(core):
-        _report_left_set(core, flag, site, ())
-    if core.atomic is not None:
-        message = "Atomic adds are still on when the kernel ends, so the next kernel's stores add."
-        words = (message, "Call asc.set_atomic_none() after the last atomic store.")
-        core.findings.add("unpaired_flag", [core.atomic_site], [core.index], words)
-
-
-def _report_left_set(core: Core, flag: Flag, site: int, events: tuple[int, ...]) -> None:
-    message = (
-        f"{flag.name} is still set when the kernel ends. It stays set on the chip, and "
-        f"would let a wait in the next kernel through too early."
-    )
-    remedy = f"Add wait_flag({flag.event}) before the end: after the loop, if a loop sets it."
-    if flag.left_in:
-        remedy = f"A tensor is left in {flag.left_in}. Call deque once for each enque."
-    words = message, remedy
-    core.findings.add("unpaired_flag", [site], [core.index], words, events, about=[flag.event])
-
-
-def _skipped_drains(core: Core) -> list[tuple[Flag, int]]:
-    """A wait that is knocked out takes its set away too, since the pair is what orders the work.
-    But if no work follows, the wait was there only to lower the flag, and the flag stays set."""
-    if not core.skipped_waits:
-        return []
-    events = core.record.events()
-    is_work = np.array([op.role == Role.WORK for op in core.record.ops])
-    work = events[(events["core"] == core.index) & is_work[events["op"]]]
-    last = [work["issued"][work["pipe"] == pipe].max(initial=0) for pipe in range(len(PIPES))]
-    last[S] = max(last)  # a wait on S holds up every pipe
-    ordering = {site for flag, site, time in core.skipped_waits if time < last[flag.target.index]}
-    return [(flag, site) for flag, site, _ in core.skipped_waits if site not in ordering]
+    machine.findings.add(Kind.HANG, sites, stuck, (" ".join(sentences), remedy), firsts)

@@ -1,38 +1,35 @@
-"""Noticing that a core is going round in circles.
+"""Noticing that a core does the same thing for ever.
 
-A kernel can branch on data only through a scalar read. If a `while` loop comes back to such a
-read with every variable and every byte of UB as they were before, it will go round for ever,
-unless someone changes the GM that it reads. So the core sleeps until that happens, which saves
-replaying thousands of polls. If it never happens, that is a hang.
+A kernel can branch on data only through a scalar read. That gives two cases.
+
+- It comes back to a scalar read with every variable and every byte of UB as before. It is
+  *polling*, and will go on until someone changes the GM that it reads. So the core sleeps until
+  that happens, which saves running thousands of polls. If it never happens, that is a hang.
+- It comes back to any call with every variable as before, and has made no scalar read. Then
+  nothing can ever end its loop.
 """
 
-from __future__ import annotations
-
-import dis
 from dataclasses import dataclass
-from functools import lru_cache
-from numbers import Number
-from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ascendviz.model.core import Core
+from ascendviz.model.findings import Fault, Kind
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.frames import kernel_frames
-from ascendviz.model.global_memory import Region
 from ascendviz.model.record import NONE, Op, Role
+from ascendviz.model.region import Region
 
-if TYPE_CHECKING:
-    from ascendviz.model.core import Core
+POLL = Op("poll", Role.WAIT)
+NOTHING_CHANGES = "This loop repeats with nothing changing.", "Check the loop's condition."
+MOST_READS_REMEMBERED = 1 << 14  # a longer circle is left to the budget of instructions
+MOST_COMPARISONS = 64
 
 
-@dataclass
 class Poll:
     """The GM that a loop reads, and what it held."""
 
-    places: list[tuple[Region, Footprint]]
-
-    def __post_init__(self) -> None:
+    def __init__(self, places: list[tuple[Region, Footprint]]) -> None:
+        self.places = places
         self._before = self._contents()
 
     def _contents(self) -> list[bytes]:
@@ -42,88 +39,81 @@ class Poll:
         return self._contents() != self._before
 
 
-@dataclass
+@dataclass(slots=True)
 class _Lap:
-    """A core's state at one visit to a scalar read."""
+    """How often a core has made one scalar read, and its state at one of those visits."""
 
-    variables: object
-    ub: bytes
-    access_bytes: int  # how long the log of GM accesses was
+    visits: int = 0
+    state: object = None
+    ub: bytes = b""
+    accesses: int = 0  # how long the record of accesses to GM was
     poll: Poll | None = None
 
 
-class PollWatch:
-    """Watches one core's scalar reads."""
-
-    def __init__(self, core: Core) -> None:
-        self.core = core
-        self.visits: dict[tuple[int, int], int] = {}
-        self.laps: dict[tuple[int, int], _Lap] = {}
-
-    def after_read(self, address: int, value: object) -> None:
-        core = self.core
-        key = core.site, address
-        visits = self.visits[key] = self.visits.get(key, 0) + 1
-        # Comparing with the state at visit 2, 4, 8, ... finds a circle of any length.
-        is_checkpoint = visits > 1 and visits.bit_count() == 1
-        lap = self.laps.get(key)
-        if lap is None and not is_checkpoint:
-            return
-        frames = kernel_frames()
-        if not any(map(_is_in_while_loop, frames)):
-            return
-        variables = core.stores, repr(value), [_frozen(dict(f.f_locals), 4) for f in frames]
-        if lap and lap.variables == variables and lap.ub == core.ub.bytes.tobytes():
-            self._came_round(lap)
-        elif is_checkpoint:
-            self.laps[key] = _Lap(variables, core.ub.bytes.tobytes(), len(core.record.access_bytes))
-            core.give_way(core.scalar.free)
-
-    def _came_round(self, lap: _Lap) -> None:
-        core = self.core
-        if lap.poll is None or lap.poll.has_changed():
-            # GM may have changed just after the loop read it, so go round once more.
-            accesses = core.record.accesses(lap.access_bytes)
-            mine = accesses[accesses["core"] == core.index]
-            places = np.unique(mine[["region", *Footprint._fields]]).tolist()
-            regions = core.machine.memory.regions
-            real = [(regions[n], Footprint(*at)) for n, *at in places if regions[n].has_values]
-            lap.poll = Poll(real)
-            return
-        core.block_until(lap.poll.has_changed, lap.poll)
-        core.scalar.stall(Op("poll", Role.WAIT), core.scalar.clock, core.machine.now, NONE)
-        self.visits.clear()
-        self.laps.clear()
+def after_scalar_read(core: Core, address: int, value: object) -> None:
+    """Put the core to sleep if it is polling."""
+    core.scalar_reads += 1
+    lap = core.laps.get((core.site, address))
+    if lap is None:
+        if len(core.laps) == MOST_READS_REMEMBERED:
+            core.laps.clear()
+        lap = core.laps[core.site, address] = _Lap()
+    lap.visits += 1
+    # Comparing with the state at visit 2, 4, 8, ... finds a circle of any length.
+    is_checkpoint = lap.visits > 1 and lap.visits.bit_count() == 1
+    if lap.state is None and not is_checkpoint:
+        return
+    variables = core.machine.loop_state(core.index)
+    state = None if variables is None else (core.stores, repr(value), variables)
+    if state is not None and state == lap.state and lap.ub == core.ub.bytes.tobytes():
+        _came_round(core, lap)
+    elif is_checkpoint:
+        lap.state, lap.poll = state, None
+        if state is not None:
+            lap.ub, lap.accesses = core.ub.bytes.tobytes(), len(core.record.accesses())
+        if state is not None or lap.visits >= MOST_COMPARISONS:
+            core.machine.give_way(core.index, core.scalar.free)  # it may wait for another core
 
 
-def _frozen(value: Any, depth: int) -> object:
-    """A copy of a variable that can be compared later."""
-    if isinstance(value, Number | str):
-        return repr(value)  # so that NaN equals NaN
-    if depth == 0 or callable(value):
-        return None
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple | set):
-        return [_frozen(item, depth - 1) for item in value]
-    if hasattr(value, "__dict__"):
-        return _frozen(vars(value), depth)
-    return getattr(value, "offset", None)  # a tensor is its place
+def _came_round(core: Core, lap: _Lap) -> None:
+    if lap.poll is None or lap.poll.has_changed():
+        # GM may have changed just after the loop read it, so go round once more.
+        lap.poll = Poll(_places_read(core, lap.accesses))
+        return
+    core.machine.block(core.index, lap.poll.has_changed, lap.poll)
+    core.scalar.stall(POLL, core.site, core.scalar.clock, core.machine.now, NONE)
+    core.laps.clear()
 
 
-def _is_in_while_loop(frame: FrameType) -> bool:
-    # A `for` loop keeps its progress where we cannot see it, but it also ends by itself.
-    return any(start <= frame.f_lasti <= end for start, end in _while_loops(frame.f_code))
+def _places_read(core: Core, since: int) -> list[tuple[Region, Footprint]]:
+    accesses = core.record.accesses()[since:]
+    mine = accesses[accesses["core"] == core.index]
+    places = np.unique(mine[["region", *Footprint._fields]]).tolist()
+    regions = core.memory.regions
+    return [(regions[n], Footprint(*at)) for n, *at in places if regions[n].has_values]
 
 
-@lru_cache(maxsize=256)
-def _while_loops(code: CodeType) -> list[tuple[int, int]]:
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    return [
-        (step.argval, step.offset)
-        for step in steps
-        if "BACKWARD" in step.opname
-        and next(s for s in steps if s.offset >= step.argval).opname != "FOR_ITER"
-    ]
+def watch_for_repeats(core: Core) -> None:
+    """Compare the core's next call with some later calls from the same line."""
+    core.watcher = _RepeatWatcher()
+
+
+class _RepeatWatcher:
+    """Stops a core whose loop nothing can end."""
+
+    def __init__(self) -> None:
+        self._site = self._scalar_reads = NONE
+        self._state: object = None
+        self._comparisons = 0
+
+    def __call__(self, core: Core) -> None:
+        if self._state is None:
+            self._site, self._scalar_reads = core.site, core.scalar_reads
+            self._state = core.machine.loop_state(core.index)
+        elif core.site == self._site and core.scalar_reads == self._scalar_reads:
+            if core.machine.loop_state(core.index) == self._state:
+                raise Fault(Kind.HANG, *NOTHING_CHANGES, NOTHING_CHANGES)
+            self._comparisons += 1
+        can_tell = self._state is not None and core.scalar_reads == self._scalar_reads
+        if not can_tell or self._comparisons == MOST_COMPARISONS:
+            core.watcher = None

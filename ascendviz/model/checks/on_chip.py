@@ -1,184 +1,145 @@
-"""Judging two unordered accesses: what auto-sync repairs, and how a race is put into words."""
+"""Checking each instruction's on-chip bytes as it runs: races, and what auto-sync repairs."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
+from ascendviz.model.checks import race_words
+from ascendviz.model.checks.history import ByteHistory, Clash, History, PatchHistory, PlainClash
+from ascendviz.model.checks.leftovers import Leftovers
+from ascendviz.model.checks.race_words import Access
+from ascendviz.model.clock import Clock, advanced, merge
+from ascendviz.model.findings import Kind, Words
 from ascendviz.model.footprint import name_runs
-from ascendviz.model.local_memory import Patch
-from ascendviz.model.record import PIPES, S, Site, V
-
-if TYPE_CHECKING:
-    from ascendviz.model.core import Core
-    from ascendviz.model.pipe import Instruction, Pipe
-
-# The earlier event, its pipe, its patch and whether it wrote; the later patch and whether it does.
-Clash = tuple[int, int, Patch, bool, Patch, bool]
-_FILLING = {
-    "UB": "Use only the elements that were written, or fill it first with asc.duplicate.",
-    "L0C": "Give a sum's first mmad cmatrix_init_val=True, and read only what mmad wrote.",
-}
+from ascendviz.model.instruction import Instruction
+from ascendviz.model.interface import Machine
+from ascendviz.model.local_memory import LocalMemory, Patch
+from ascendviz.model.record import PIPES, S, V
 
 
-class Side(NamedTuple):
-    """One of the two accesses of a race."""
+class OnChipCheck:
+    """The checks of one core."""
 
-    core: str
-    pipe: int
-    site: Site
-    writes: bool
+    def __init__(
+        self,
+        machine: Machine,
+        core: int,
+        memory: LocalMemory,
+        has_auto_sync: bool,
+        clock_of: Callable[[int], Clock],
+        spare_flag_id: Callable[[int, int], int],
+    ) -> None:
+        self._machine, self._record, self._findings = machine, machine.record, machine.findings
+        self._core, self._memory, self._has_auto_sync = core, memory, has_auto_sync
+        self._clock_of, self._spare_flag_id = clock_of, spare_flag_id
+        self._history: History = PatchHistory(memory.row)
+        self._leftovers = Leftovers(core, memory, machine.record, machine.findings)
 
-    def __str__(self) -> str:
-        return f"{PIPES[self.pipe]} of {self.core}"
+    def history_for(self, instruction: Instruction) -> History:
+        if not instruction.is_linked and isinstance(self._history, PatchHistory):
+            self._history = ByteHistory(self._memory.layout, self._memory.row)
+        return self._history
+
+    def check(self, instruction: Instruction, clock: Clock, event: int, site: int) -> Clock:
+        """Check an instruction, and note its accesses. Returns its pipe's clock afterwards."""
+        history = self._history if instruction.is_linked else self.history_for(instruction)
+        self._leftovers.check(instruction, event, history)
+        clashes = history.clashes(instruction, clock)
+        history.add(instruction, instruction.pipe, event)
+        if not clashes:
+            return clock
+        # By far the commonest case: V needs V's last result, and auto-sync adds the barrier.
+        latest = clashes[0][0]
+        for earlier, pipe, _, _, _, _ in clashes:
+            if not (pipe == instruction.pipe == V and self._has_auto_sync):
+                return self._judge(instruction, clock, event, clashes)
+            latest = earlier if latest < earlier < event else latest
+        self.note_repair(latest, V, site, V)
+        return advanced(clock, V, event - 1)
+
+    def note_repair(self, earlier: int, earlier_pipe: int, site: int, pipe: int) -> None:
+        """Note that auto-sync made the instruction at `site` wait for an earlier event."""
+        sites = self._record.site_and_issue(earlier)[0], site
+        if note := self._findings.get(Kind.AUTO_SYNC, sites):
+            note.count += 1
+            note.cores.add(self._core)
+        else:
+            first, second = self._access(earlier_pipe, sites[0]), self._access(pipe, site)
+            words = race_words.describe_repair(first, second)
+            self._findings.add(Kind.AUTO_SYNC, sites, [self._core], words)
+
+    def _judge(
+        self, instruction: Instruction, clock: Clock, event: int, clashes: list[PlainClash]
+    ) -> Clock:
+        """Report the latest clash with each pipe. Curing that one cures the earlier ones too."""
+        site, issued = self._record.site_and_issue(event)
+        blamed_pipes, blamed_buffers = set(), set()
+        for clash in sorted(map(Clash._make, clashes), key=lambda clash: -clash.event):
+            if clash.event == event or clash.pipe in blamed_pipes or self._is_echo(clash):
+                continue
+            blamed_pipes.add(clash.pipe)
+            # A compiler works in program order. It cannot help an instruction that was issued
+            # first and then held up at a wait.
+            is_in_order = self._record.site_and_issue(clash.event)[1] < issued
+            if self._has_auto_sync and is_in_order and _is_repairable(clash.pipe, instruction.pipe):
+                self.note_repair(clash.event, clash.pipe, site, instruction.pipe)
+                clock = advanced(clock, clash.pipe, event - 1 if clash.pipe == V else clash.event)
+            elif clash.patch.buffer not in blamed_buffers:
+                blamed_buffers.add(clash.patch.buffer)
+                self._report(instruction, event, clash, is_in_order)
+                if not self._machine.reordering:
+                    # Go on as if it were cured, so that what follows from it is not reported.
+                    cured = advanced(self._clock_of(clash.pipe), clash.pipe, clash.event)
+                    clock = merge(clock, merge(cured, self._clock_of(clash.pipe)))
+        return clock
+
+    def _is_echo(self, clash: Clash) -> bool:
+        """Whether it only follows from an overrun or a misused queue, which has its own finding."""
+        buffer = clash.patch.buffer
+        if buffer is not clash.new_patch.buffer:
+            return clash.patch.spills or clash.new_patch.spills
+        return bool(buffer.route and self._findings.get(Kind.QUEUE_MISUSE, buffer.family))
+
+    def _report(
+        self, instruction: Instruction, event: int, clash: Clash, is_in_order: bool
+    ) -> None:
+        sites = self._record.site_of(clash.event), self._record.site_of(event)
+        first = self._access(clash.pipe, sites[0], clash.wrote)
+        second = self._access(instruction.pipe, sites[1], clash.new_writes)
+        if not is_in_order:
+            first, second = second, first
+        words = partial(self._describe, instruction, clash, first, second)
+        key = clash.pipe, instruction.pipe, sites[0]  # one flag after that line cures them all
+        self._findings.add(Kind.RACE, sites, [self._core], words, (clash.event, event), key)
+
+    def _access(self, pipe: int, site: int, writes: bool = False) -> Access:
+        return Access(self._machine.roster.name(self._core), pipe, self._record.sites[site], writes)
+
+    def _describe(
+        self, instruction: Instruction, clash: Clash, first: Access, second: Access
+    ) -> Words:
+        buffer, other_buffer = clash.new_patch.buffer, clash.patch.buffer
+        name = partial(buffer.extent.elements, itemsize=_itemsize(instruction, clash.new_patch))
+        elements = name_runs(clash.new_patch.footprint.shared_with(clash.patch.footprint), name)
+        flag_id = self._spare_flag_id(first.pipe, second.pipe)
+        message, remedy = race_words.describe(elements, first, second, flag_id)
+        cure, route = race_words.cure(first, second, flag_id), buffer.route
+        if other_buffer is not buffer:
+            message += f" {buffer.extent.name} overlaps {other_buffer.extent.name}."
+            remedy = (
+                f"Move one (an address counts bytes); or, if they are meant to share, add {cure}."
+            )
+        elif route == (first.pipe, second.pipe) and first.writes:
+            remedy = f"Pass it on with `enque` and `deque`, or add {cure}."
+        elif route and not {first.pipe, second.pipe} <= set(route):
+            message += f" Its queue orders only {PIPES[route[0]]} and {PIPES[route[1]]}."
+        return message, remedy
 
 
-def judge(pipe: Pipe, instruction: Instruction, event: int, clashes: list[Clash]) -> None:
-    """Report the clashes of one instruction, leaving out those that another one's fix cures."""
-    core, record = pipe.core, pipe.record
-    later = record.event(event)
-    blamed_pipes, blamed_buffers = set(), set()
-    for clash in sorted(clashes, key=lambda clash: -clash[0]):
-        other, other_pipe, other_patch, _, patch, _ = clash
-        if other_pipe in blamed_pipes or _is_echo(core, other_patch, patch):
-            continue
-        blamed_pipes.add(other_pipe)
-        earlier = record.event(other)
-        sites = int(earlier["site"]), int(later["site"])
-        first = Side(core.name, other_pipe, record.sites[sites[0]], clash[3])
-        second = Side(core.name, pipe.index, record.sites[sites[1]], clash[5])
-        # A compiler works in program order, so it cannot repair a clash with a parked instruction.
-        if core.auto_sync and is_repairable(first, second) and earlier["issued"] < later["issued"]:
-            pipe.clock = pipe.clock.copy()
-            pipe.clock[other_pipe] = event - 1 if other_pipe == V else other
-            note_repair(core, first, second, sites)
-        elif other_patch.buffer not in blamed_buffers:
-            blamed_buffers.add(other_patch.buffer)
-            words = partial(_describe_clash, instruction, clash, first, second)
-            key = other_pipe, pipe.index, sites[0]  # one flag after that line cures them all
-            core.findings.add("race", sites, [core.index], words, (other, event), key)
-            if not pipe.replay:  # go on as if it were cured, so that its echoes are not reported
-                pipe.clock = list(map(max, pipe.clock, core.pipes[other_pipe].clock))
-                pipe.clock[other_pipe] = max(other, pipe.clock[other_pipe])
-
-
-def _is_echo(core: Core, one: Patch, two: Patch) -> bool:
-    """Whether a clash follows from an overrun or a misused queue, which has its own finding."""
-    if one.buffer is not two.buffer:
-        return one.spills or two.spills
-    return bool(one.buffer.route) and core.findings.has("queue_misuse", one.buffer.family)
-
-
-def is_repairable(first: Side, second: Side) -> bool:
-    """Auto-sync orders V against V, and the scalar unit against anything. It does no more."""
-    return first.pipe == second.pipe == V or S in (first.pipe, second.pipe)
-
-
-def repair(first: Side, second: Side) -> tuple[str, str]:
-    """The words of a note on what auto-sync did."""
-    return f"Auto-sync added {_cure(first, second)}.", ""
-
-
-def note_repair(core: Core, first: Side, second: Side, sites: tuple[int, int]) -> None:
-    core.findings.add("auto_sync", sites, [core.index], partial(repair, first, second))
-
-
-def _describe_clash(
-    instruction: Instruction, clash: Clash, first: Side, second: Side
-) -> tuple[str, str]:
-    other, patch = clash[2], clash[4]
-    name = partial(patch.buffer.extent.elements, itemsize=_itemsize(instruction, patch))
-    elements = name_runs(patch.footprint.shared_with(other.footprint), name)
-    message, remedy = describe(elements, first, second)
-    cure, route = _cure(first, second), patch.buffer.route
-    if other.buffer is not patch.buffer:
-        message += f" {patch.buffer.extent.name} overlaps {other.buffer.extent.name}."
-        remedy = f"Move one (an address counts bytes); or, if they are meant to share, add {cure}."
-    elif route == (first.pipe, second.pipe) and first.writes:
-        remedy = f"Pass it on with enque and deque, or add {cure}."
-    elif route and not {first.pipe, second.pipe} <= set(route):
-        message += f" Its queue orders only {PIPES[route[0]]} and {PIPES[route[1]]}."
-    return message, remedy
+def _is_repairable(first_pipe: int, second_pipe: int) -> bool:
+    """Auto-sync orders V against V, and the scalar unit against any pipe. It does no more."""
+    return first_pipe == second_pipe == V or S in (first_pipe, second_pipe)
 
 
 def _itemsize(instruction: Instruction, patch: Patch) -> int:
     touches = instruction.op.reads + instruction.op.writes
     return touches[(instruction.reads + instruction.writes).index(patch)].itemsize
-
-
-def describe(elements: str, first: Side, second: Side) -> tuple[str, str]:
-    """The message and the remedy for a race on `elements`."""
-    if first.core == second.core:
-        message = (
-            f"{PIPES[second.pipe]} {'writes' if second.writes else 'reads'} {elements} at "
-            f"{second.site} while {PIPES[first.pipe]} may still be "
-            f"{'writing' if first.writes else 'reading'} it at {first.site}."
-        )
-        return message, f"Add {_cure(first, second)}."
-    # Which of two cores ran first is an accident, so the words must not lean on it.
-    other, writer = (first, second) if second.writes else (second, first)
-    message = (
-        f"{writer} writes {elements} at {writer.site}, and {other} "
-        f"{'also writes' if other.writes else 'reads'} it at {other.site}. Either may come first."
-    )
-    if other.writes:
-        return message, (
-            "Give each core its own elements, or order the two with a cross-core flag or sync_all."
-        )
-    return message, (
-        f"If the read needs that write, {_cross_core_cure(writer, other)}. If not, give each core "
-        f"its own elements."
-    )
-
-
-def describe_overwrite(elements: str, reader: Side, writer: Side) -> tuple[str, str]:
-    """Likewise, where one core hands data to another and refills its place too soon."""
-    return (
-        f"{writer} overwrites {elements} at {writer.site} while {reader} may still have to read "
-        f"the last contents at {reader.site}. The reader is told when the data is ready, but the "
-        f"writer is not told when its place is free.",
-        f"Before the place is used again, {_cross_core_cure(reader, writer)}.",
-    )
-
-
-def _cross_core_cure(first: Side, second: Side) -> str:
-    flag = f"set a cross-core flag on PIPE_{PIPES[first.pipe]} after {first.site}"
-    flag += f" and wait for it before {second.site}, or "
-    return flag * (first.pipe != S) + "put a sync_all between the two"
-
-
-def _cure(first: Side, second: Side) -> str:
-    source, target = PIPES[first.pipe], PIPES[second.pipe]
-    article = "an" if source[0] in "MS" else "a"
-    cure = f"a PIPE_{source} barrier" if source == target else f"{article} {source}_{target} flag"
-    one, two = first.site, second.site
-    if one == two:
-        return f"{cure} between one pass of line {one.line} and the next"
-    if one.function != two.function:
-        return f"{cure} between {one} and {two}"
-    if one.line > two.line:
-        return f"{cure} after line {one.line}, and before line {two.line} in the loop's next pass"
-    return f"{cure} between lines {one.line} and {two.line}"
-
-
-def check_written(core: Core, instruction: Instruction, patch: Patch, event: int) -> None:
-    """Warn of a read of bytes that nothing has written since their buffer was allocated."""
-    missing = patch.first_unwritten(instruction.meant_bytes)
-    if missing is None:
-        patch.filled = event
-        return
-    if patch.spills or core.findings.has("truncated_copy", patch.buffer.family):
-        return  # an echo of that finding
-    core.findings.add(
-        "uninitialised",
-        [int(core.record.event(event)["site"])],
-        [core.index],
-        lambda: (
-            f"{instruction.op.name} reads "
-            f"{patch.buffer.extent.elements(*missing, _itemsize(instruction, patch))}, which "
-            f"nothing has written since the buffer was allocated. It holds leftovers.",
-            _FILLING.get(patch.buffer.extent.memory, "Check the sizes and strides of its load."),
-        ),
-        (event,),
-        about=[patch.buffer.family],
-    )

@@ -1,4 +1,4 @@
-"""How long things take. Every figure that comes from here is an estimate.
+"""What each instruction costs when its core has the memory to itself.
 
 An instruction holds its pipe for `busy` cycles, and its result is ready `latency` later.
 Copies issued back to back therefore pay the latency once, which is why tile size matters.

@@ -6,15 +6,18 @@ for one server. No order changes, so no verdict does.
 """
 
 import heapq
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.record import NONE, PIPES, Record, Role, S
+from ascendviz.model.record import NONE, PIPES, Op, Record, Role, S
 
 NEGLIGIBLE = 0.01  # of the run's length: a queue that never grows longer than this is ignored
+
+# One pipe of one core, as a coroutine. It yields the number of an event whose time it needs, or
+# (time, event) to ask the server for a turn. Then it is sent the time at which that turn ends.
 Lane = Generator[int | tuple[float, int], float, None]
 
 
@@ -25,92 +28,132 @@ def is_crowded(events: Array, copies: Array, service: Array) -> bool:
     return bool((finish - end).max(initial=0) > NEGLIGIBLE * end.max(initial=0))
 
 
-def _anchors(events: Array, roles: Array, firsts: list[int]) -> Array:
+def retime(record: Record, service: Array, started_after: list[int]) -> None:
+    """Rewrite the times and causes of the record's events.
+
+    :param service: the cycles for which each event needs the server.
+    :param started_after: for each core, the event after which its block started.
+    """
+    events = record.events()
+    lane = events["core"] * len(PIPES) + events["pipe"]
+    retimer = _Retimer(record, service, started_after)
+    order = np.argsort(lane, kind="stable").astype(np.int32)
+    counts = np.bincount(lane)
+    del lane
+    parts = np.split(order, np.cumsum(counts[counts > 0])[:-1])
+    retimer.run([retimer.lane(part.data) for part in parts])
+
+
+def _anchors(events: Array, ops: Sequence[Op], started_after: list[int]) -> Array:
     """For each event, the last one that held the scalar unit up before it was issued."""
-    holds = (events["pipe"] == S) & (roles != Role.SET)
-    order = np.lexsort((holds, events["issued"], events["core"]))
-    last = np.maximum.accumulate(np.where(holds[order], np.arange(len(order)), NONE))
-    before, core = np.append(NONE, last[:-1]), events["core"][order]
-    anchors = np.empty(len(order), int)
+    can_hold = np.array([op.role != Role.SET for op in ops])
+    holds = (events["pipe"] == S) & can_hold[events["op"]]
+    order = np.lexsort((holds, events["issued"], events["core"])).astype(np.int32)
+    places = np.arange(len(order), dtype=np.int32)
+    last_hold = np.maximum.accumulate(np.where(holds[order], places, NONE))
+    before, core = np.roll(last_hold, 1), events["core"][order]
+    before[0] = NONE
     is_own = (before != NONE) & (core[before] == core)
-    anchors[order] = np.where(is_own, order[before], np.array(firsts)[core])
+    anchors = np.empty(len(order), np.int32)
+    anchors[order] = np.where(is_own, order[before], np.array(started_after, np.int32)[core])
     return anchors
 
 
-def retime(record: Record, events: Array, service: Array, firsts: list[int]) -> None:
-    """Rewrite the times and causes of `events`. `service` is each one's need of the server.
+class _Cost(NamedTuple):
+    role: Role
+    busy: float
+    latency: float
+    is_poll: bool
 
-    `firsts` is, for each core, the event after which its block started.
+
+class _Retimer:
+    """Goes through every pipe's events, and changes their times in place.
+
+    Its tables are memoryviews with an entry for each event, since those are read much faster
+    than NumPy's arrays, one number at a time.
     """
-    ops, joins = record.ops, record.joins
-    steps = [(op.role, op.busy, op.latency, op.name == "poll") for op in ops]
-    anchors = _anchors(events, np.array([op.role for op in ops])[events["op"]], firsts)
-    old_end = np.append(events["end"], 0)
-    # Each table has a spare last entry, which NONE indexes. A memoryview reads faster than NumPy.
-    tables: list[Any] = [anchors, events["issued"] - old_end[anchors], service, old_end]
-    tables += [events[name] for name in ("op", "match", "issued", "start", "cause")]
-    tables += [np.zeros(len(old_end), kind) for kind in (float, float, int, bool)]
-    views: list[Any] = [np.ascontiguousarray(table).data for table in tables]
-    anchor, delay, need, was, op, match, issued, start, cause, end, done_at, done_by, timed = views
-    timed[NONE] = True
-    runnable: list[tuple[Lane, Any]] = []
-    waiting: dict[int, list[tuple[Lane, Any]]] = {}
 
-    def lane(numbers: Any) -> Lane:
-        """One pipe of one core. It yields an event that it needs, or a request to the server."""
+    def __init__(self, record: Record, service: Array, started_after: list[int]) -> None:
+        events = record.events()
+        anchors = _anchors(events, record.ops, started_after)
+        # Until an event is timed, `issued` holds its distance from its anchor, which stays.
+        events["issued"] -= np.where(anchors == NONE, 0, events["end"][anchors])
+        self.column: dict[str, Any] = {name: events[name].data for name in events.dtype.names or ()}
+        self.anchor: Any = anchors.data
+        self.service: Any = service.data
+        self.joins = record.joins
+        self.costs = [_Cost(op.role, op.busy, op.latency, op.name == "poll") for op in record.ops]
+        # For each event: whether it is timed; and when, and by which event, all its pipe's work
+        # up to it is done. NONE reads the spare last entry.
+        self.is_timed = bytearray(len(events)) + b"\1"
+        self.done_at: Any = np.zeros(len(events) + 1).data
+        self.done_by: Any = np.full(len(events) + 1, NONE, np.int32).data
+        self.runnable: list[tuple[Lane, Any]] = []  # each with what to send it
+        self.waiting: dict[int, list[tuple[Lane, Any]]] = {}  # by the event that they need
+
+    def run(self, lanes: list[Lane]) -> None:
+        """Advance each lane as far as it can go, then serve the earliest request, and so on."""
+        self.runnable += [(lane, None) for lane in lanes]
+        requests: list[tuple[float, int, Lane]] = []
+        server_free = 0.0
+        while self.runnable or requests:
+            if not self.runnable:  # so nothing can still ask for an earlier turn
+                time, event, lane = heapq.heappop(requests)
+                server_free = max(server_free, time) + self.service[event]
+                self.runnable.append((lane, server_free))
+            lane, answer = self.runnable.pop()
+            try:
+                wish = lane.send(answer)
+            except StopIteration:
+                continue
+            if isinstance(wish, int):
+                self.waiting.setdefault(wish, []).append((lane, None))
+            else:
+                heapq.heappush(requests, (*wish, lane))
+
+    def lane(self, numbers: Any) -> Lane:
+        """Time the events of one pipe, by the same rules as `pipe.Pipe`."""
+        issued, start, end = self.column["issued"], self.column["start"], self.column["end"]
+        op, match, cause = self.column["op"], self.column["match"], self.column["cause"]
+        is_timed, done_at, done_by = self.is_timed, self.done_at, self.done_by
         free = done = 0.0
         last = last_done = NONE
-        for e in numbers:
-            if not timed[anchor[e]]:
-                yield anchor[e]
-            issued[e] = now = end[anchor[e]] + delay[e]
-            role, busy, latency, is_poll = steps[op[e]]
-            ready, why = (done, last_done) if role is Role.SET else (free, last)
+        for event in numbers:
+            anchor = self.anchor[event]
+            if not is_timed[anchor]:
+                yield anchor
+            issued[event] = now = issued[event] + (0 if anchor == NONE else end[anchor])
+
+            role, busy, latency, is_poll = self.costs[op[event]]
+            ready, why = (done, last_done) if role is _SET else (free, last)
             if now > ready:
-                ready, why = now, anchor[e]
-            start[e], finish = ready, ready + busy
-            if need[e]:
-                finish = max(finish, (yield ready, e))
-            elif role >= Role.WAIT:
-                if role is Role.BARRIER and done > finish:
+                ready, why = now, anchor
+            finish = ready + busy
+            if role is _WORK:
+                if self.service[event]:
+                    finish = max(finish, (yield ready, event))
+            elif role is not _SET:
+                if role is _BARRIER and done > finish:
                     finish, why = done, last_done
-                for other in joins.get(e) or (match[e],):
-                    if not timed[other]:
+                for other in self.joins.get(event) or (match[event],):
+                    if not is_timed[other]:
                         yield other
                     if done_at[other] > finish:
                         finish, why = done_at[other], done_by[other]
-                if is_poll:
-                    finish = max(finish, was[e])
-            end[e], cause[e], timed[e] = finish, why, True
-            if role is Role.SET:
-                done_at[e], done_by[e] = finish, e
-            else:
-                free, last = finish, e
-                if finish + latency > done:
-                    done, last_done = finish + latency, e
-                done_at[e], done_by[e] = done, last_done
-            if e in waiting:
-                runnable.extend(waiting.pop(e))
+                if is_poll:  # another device's data does not come any sooner or later
+                    finish = max(finish, end[event])
+            start[event], end[event], cause[event] = ready, finish, why
 
-    key = events["core"] * len(PIPES) + events["pipe"]
-    order = np.argsort(key, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(key[order])) + 1)
-    runnable += [(lane(part.data), None) for part in parts]
-    requests: list[tuple[float, int, Lane]] = []
-    server = 0.0
-    while runnable or requests:
-        if not runnable:  # so nothing can still ask for an earlier turn
-            time, event, asking = heapq.heappop(requests)
-            server = max(server, time) + need[event]
-            runnable.append((asking, server))
-        current, answer = runnable.pop()
-        try:
-            wish = current.send(answer)
-        except StopIteration:
-            continue
-        if isinstance(wish, int):
-            waiting.setdefault(wish, []).append((current, None))
-        else:
-            heapq.heappush(requests, (*wish, current))
-    for name, table in (("issued", issued), ("start", start), ("end", end), ("cause", cause)):
-        events[name] = np.asarray(table)[: len(events)]
+            if role is _SET:  # later work does not wait for a set
+                done_at[event], done_by[event] = finish, event
+            else:
+                free, last = finish, event
+                if finish + latency > done:
+                    done, last_done = finish + latency, event
+                done_at[event], done_by[event] = done, last_done
+            is_timed[event] = True
+            if event in self.waiting:
+                self.runnable += self.waiting.pop(event)
+
+
+_WORK, _SET, _BARRIER = Role.WORK, Role.SET, Role.BARRIER  # an Enum's attributes are slow to read

@@ -1,15 +1,22 @@
 """What each access to GM asks of the memory that all cores share: HBM, behind the L2 cache."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.chip import Chip
-from ascendviz.model.checks.gm_races import cut
-from ascendviz.model.footprint import Footprint
-from ascendviz.model.global_memory import Region
-from ascendviz.model.record import Mode, S
+from ascendviz.chip import LIMITS, Chip
+from ascendviz.model.pieces import BATCH_PIECES, Cells, number_footprints
+from ascendviz.model.record import NONE, Mode, S
+from ascendviz.model.region import Region
 
-L2_LINE_BYTES = 512
+
+class Traffic(NamedTuple):
+    """For each access: its bytes to or from HBM, and those that it reads from L2."""
+
+    hbm: Array
+    l2: Array
 
 
 def sizes(accesses: Array) -> Array:
@@ -17,55 +24,74 @@ def sizes(accesses: Array) -> Array:
     return size
 
 
-def levels(chip: Chip, accesses: Array, regions: list[Region]) -> tuple[Array, Array]:
-    """The bytes that each access moves to or from HBM, and from L2. They are in order of time.
+def levels(chip: Chip, accesses: Array, by_time: Array, regions: list[Region]) -> Traffic:
+    """Where the bytes come from. `by_time` puts the accesses in the order in which they start.
 
     A read comes from HBM unless its bytes were touched before, and L2 has not been filled since.
     Writes stay in L2, unless the launch overflows it.
     """
     size, is_read = sizes(accesses), accesses["mode"] == Mode.READ
-    bypass = np.array([region.bypasses_l2 for region in regions], bool).reshape(-1, 2)
-    cached = ~bypass[accesses["region"], (~is_read).astype(int)]
+    is_cached = ~accesses["bypasses_l2"]
+    cached = by_time[is_cached[by_time]]
     missed = size.astype(float)
-    missed[cached] = _missed(chip, accesses[cached], regions)
-    written = missed[cached & ~is_read].sum()
-    written_back = min(1, max(0, missed[cached].sum() - chip.l2_bytes) / (written or 1))
-    hbm = np.where(cached & ~is_read, missed * written_back, missed)
-    return hbm, np.where(is_read, size - missed, 0)
+    missed[cached] = _brought_in(chip, accesses, cached, regions)
+
+    is_kept = is_cached & ~is_read
+    overflow = max(0, missed[is_cached].sum() - chip.l2_bytes)
+    share_written_back = min(1, overflow / (missed[is_kept].sum() or 1))
+    hbm = np.where(is_kept, missed * share_written_back, missed)
+    return Traffic(hbm, np.where(is_read, size - missed, 0))
 
 
-def _missed(chip: Chip, accesses: Array, regions: list[Region]) -> Array:
-    """How many bytes each access brings into L2."""
-    columns = [accesses[name] for name in ("region", *Footprint._fields)]
-    order = np.lexsort(columns)  # stable, so the accesses of one footprint stay in order of time
-    is_first = np.any([np.diff(column[order], prepend=-1) != 0 for column in columns], axis=0)
-    firsts = accesses[order[is_first]]
-    firsts["event"] = order[is_first]
-    pieces = cut(firsts, regions)
-    is_new = np.diff(pieces.start, prepend=-1) > 0
-    owner, length = firsts["event"][pieces.access[is_new]], (pieces.end - pieces.start)[is_new]
-    missed: Array = np.bincount(owner, length, len(accesses))
-    if missed.sum() > chip.l2_bytes and not is_first.all():
-        previous = np.full(len(accesses), -1)
-        previous[order[~is_first]] = order[np.flatnonzero(~is_first) - 1]
-        brought_in = [0.0]
-        for index, (before, size) in enumerate(
-            zip(previous.tolist(), sizes(accesses).tolist(), strict=True)
-        ):
-            if before >= 0 and brought_in[-1] - brought_in[before] > chip.l2_bytes:
-                missed[index] = size
-            brought_in.append(brought_in[-1] + missed[index])
+def _brought_in(chip: Chip, accesses: Array, chosen: Array, regions: list[Region]) -> Array:
+    """How many bytes each of the `chosen` accesses, which are in order of time, brings into L2."""
+    missed = np.zeros(len(chosen))
+    previous = np.full(len(chosen), NONE)  # the last access with the same footprint
+    for batch in _by_allocation(accesses, chosen, regions):
+        some = accesses[chosen[batch]]
+        some["event"] = batch  # so that pieces are sorted by time
+        order, is_first = number_footprints(some)
+        repeats = np.flatnonzero(~is_first)
+        previous[batch[order[repeats]]] = batch[order[repeats - 1]]
+        firsts = some[order[is_first]]
+        cells = Cells(firsts, regions)
+        for pieces in cells.batches():
+            new = pieces.only(pieces.is_first)
+            np.add.at(missed, firsts["event"][new.access], cells.sizes(new.start))
+    if missed.sum() > chip.l2_bytes and (previous != NONE).any():
+        _add_evictions(chip, missed, previous, sizes(accesses)[chosen])
     return missed
 
 
-def service_cycles(chip: Chip, accesses: Array, hbm: Array, l2: Array) -> Array:
+def _by_allocation(accesses: Array, chosen: Array, regions: list[Region]) -> Iterator[Array]:
+    """Places in `chosen`: all at once for a short run, or else one allocation's at a time."""
+    if accesses["rows"].sum() < BATCH_PIECES:
+        yield np.arange(len(chosen))
+        return
+    allocation = np.array([region.allocation for region in regions])[accesses["region"][chosen]]
+    for number in np.unique(allocation):
+        yield np.flatnonzero(allocation == number)
+
+
+def _add_evictions(chip: Chip, missed: Array, previous: Array, size: Array) -> None:
+    """A footprint is fetched again if more than L2 holds has come in since its last use."""
+    total = np.zeros(len(missed) + 1).data  # what had come in before each access
+    missed_bytes = missed.data
+    for index, (before, whole) in enumerate(zip(previous.data, size.data, strict=True)):
+        if before != NONE and total[index] - total[before] > chip.l2_bytes:
+            missed_bytes[index] = whole
+        total[index + 1] = total[index] + missed_bytes[index]
+
+
+def service_cycles(chip: Chip, accesses: Array, traffic: Traffic) -> Array:
     """For how long each access has the shared memory to itself."""
+    line, costs = LIMITS.l2_line_bytes, chip.costs
+    microseconds = (traffic.hbm / costs.hbm_tb_per_s + traffic.l2 / costs.l2_tb_per_s) / 1e6
     # A row that straddles one more line than its length needs costs that line too.
-    step = np.gcd(np.where(accesses["rows"] > 1, accesses["pitch"], 0), L2_LINE_BYTES)
-    reach = accesses["offset"] % step + (accesses["length"] - 1) % L2_LINE_BYTES
-    straddling = reach // step * step / L2_LINE_BYTES  # the share of the rows that do
-    lines = -(-accesses["length"] // L2_LINE_BYTES)
-    microseconds = (hbm / chip.costs.hbm_tb_per_s + l2 / chip.costs.l2_tb_per_s) / 1e6
-    is_copy = accesses["pipe"] != S  # a scalar access is too small to wait its turn
-    cycles: Array = microseconds * (1 + straddling / lines) * chip.clock_mhz * is_copy
+    step = np.gcd(np.where(accesses["rows"] > 1, accesses["pitch"], 0), line)
+    reach = accesses["offset"] % step + (accesses["length"] - 1) % line
+    share_straddling = reach // step * step / line
+    lines_in_a_row = -(-accesses["length"] // line)
+    cycles: Array = microseconds * (1 + share_straddling / lines_in_a_row) * chip.clock_mhz
+    cycles[accesses["pipe"] == S] = 0  # a scalar access is too small to wait its turn
     return cycles

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ascendviz.asc.copies import MOST_BURSTS
-from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
+from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip, load_chip
 from ascendviz.layouts import Layout, Pair, canonical
 from ascendviz.ops.batch_padding.inputs import checked_pair
 from ascendviz.ops.batch_padding.reference import LAYOUTS, destination
@@ -95,7 +94,7 @@ def plan(slot: Pair, layout: str, tile: Pair, chip: Chip | str = "910B1") -> Pla
     if is_column_major:
         slot, tile = (slot[1], slot[0]), (tile[1], tile[0])
     # Half of UB, unless that could hold more rows than one copy can move.
-    buffer = min(round_down(chip.ub_bytes // 2 // ITEMSIZE, BLOCK), MOST_BURSTS * BLOCK)
+    buffer = min(round_down(chip.ub_bytes // 2 // ITEMSIZE, BLOCK), LIMITS.bursts * BLOCK)
     if buffer == 0:
         raise ValueError(f"UB has {chip.ub_bytes} bytes; two buffers need {2 * BLOCK_BYTES}.")
     return Plan(is_column_major, direction, slot, tile, buffer, chip.vector_cores)

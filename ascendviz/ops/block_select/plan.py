@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ascendviz import asc
-from ascendviz.asc.vector.selection import RESERVED_BYTES
-from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
+from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip, load_chip
 from ascendviz.ops.arguments import Tensor
 from ascendviz.ops.block_select.inputs import HEAD, Inputs, TokenBlocks
 from ascendviz.ops.block_select.reference import PARTIAL_SUMS
@@ -116,7 +115,7 @@ def plan(query: Tensor, key: Tensor, chip: Chip | str = "910B1", **settings: Any
             rows=64 // shrink,
             tile=7168 // shrink,
         )
-        needed = tried.ub_bytes + RESERVED_BYTES
+        needed = tried.ub_bytes + LIMITS.select_scratch_bytes
         if needed <= chip.ub_bytes:
             return tried
     raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest plan needs {needed:,}.")

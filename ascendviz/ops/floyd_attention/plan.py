@@ -9,8 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ascendviz._support.words import plural
-from ascendviz.asc.vector.selection import RESERVED_BYTES
-from ascendviz.chip import BLOCK_BYTES, Chip, load_chip
+from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip, load_chip
 from ascendviz.ops.floyd_attention.inputs import Sizes
 from ascendviz.ops.floyd_attention.reference import COPIES
 from ascendviz.tiling import Piece, ceil_div, round_up, shares, tiles
@@ -177,7 +176,9 @@ def plan(sizes: Sizes, chip: Chip | str = "910B1") -> Plan:
     row_counts = [rows for rows in (64, 32, 16, 8, 4) if rows <= k_block]
     for chunk, rows in product(chunks, row_counts):
         claims = ub_buffers(rows, chunk, depth)
-        needed = RESERVED_BYTES + sum(claim.buffers * claim.size_bytes for claim in claims)
+        needed = LIMITS.select_scratch_bytes + sum(
+            claim.buffers * claim.size_bytes for claim in claims
+        )
         if needed <= chip.ub_bytes:
             return Plan(sizes, k_block, chunk, rows, items)
     raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest tile needs {needed:,}.")

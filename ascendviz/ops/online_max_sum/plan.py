@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy.typing as npt
 
-from ascendviz.chip import REPEAT_BYTES, Chip, load_chip
+from ascendviz.chip import LIMITS, REPEAT_BYTES, Chip, load_chip
 from ascendviz.ops.arguments import switch, whole_number
 from ascendviz.ops.online_max_sum.inputs import checked_ids, checked_sizes, id_type
 from ascendviz.tiling import Piece, ceil_div, round_down, round_up, tiles
@@ -17,7 +17,6 @@ SLOTS = 2  # places in GM for a block's tiles, when the logits are not an output
 PATCH = 8  # tiles along a side of a square that is walked diagonally
 MOST_ROW_MAJOR_ROWS = 5  # upstream's rule: a grid with more rows of tiles is walked diagonally
 MOST_CUBE_CORES = 64  # upstream merges all blocks' results in one repeat of 64 lanes
-RESERVED_BYTES = 8192  # the top of UB, which some library calls use
 LEAST_UB_BYTES = 112 * 1024  # half a tile in 16 bits and in float32, and the small buffers
 MOST_REPEATS = 255  # in one vector instruction
 
@@ -129,7 +128,7 @@ def plan(
 
     tile_count = ceil_div(m, TILE_M) * ceil_div(n, TILE_N)
     blocks = min(chip.cube_cores, max(1, tile_count))
-    usable = chip.ub_bytes - RESERVED_BYTES
+    usable = chip.ub_bytes - LIMITS.select_scratch_bytes
     # Upstream gives a third of UB to the ids of one pass, but no more than one instruction takes.
     id_bytes = min(round_down(usable // 3, REPEAT_BYTES), MOST_REPEATS * REPEAT_BYTES)
     # It fills from half of UB, or from as many constants as half of the tokens need.

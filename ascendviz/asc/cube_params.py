@@ -1,0 +1,134 @@
+"""The parameters of the cube core's instructions, and the range of each field."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeVar
+
+from ascendviz.asc.dtypes import whole
+from ascendviz.model.findings import BadArgument, NotModelled
+
+__all__ = ["FixpipeParamsV220", "LoadData2DParams", "MmadParams", "Nd2NzParams", "QuantModes"]
+
+Params = TypeVar("Params", bound=tuple[Any, ...])
+
+
+class Nd2NzParams(NamedTuple):
+    """How ``data_copy`` cuts `nd_num` matrices of `n_value` x `d_value` into L1.
+
+    A row is cut every 32 bytes, and its last piece is filled with zeros. Piece j of row i goes to
+    block ``j * dst_nz_c0_stride + i * dst_nz_n_stride``. The other strides count elements:
+    `src_d_value` is from one row to the next in GM.
+    """
+
+    nd_num: int
+    n_value: int
+    d_value: int
+    src_nd_matrix_stride: int
+    src_d_value: int
+    dst_nz_c0_stride: int
+    dst_nz_n_stride: int
+    dst_nz_matrix_stride: int
+
+
+class LoadData2DParams(NamedTuple):
+    """Fractal ``start_index + r * src_stride`` goes to ``r * (1 + dst_gap)``, for each repeat r."""
+
+    start_index: int = 0
+    repeat_times: int = 1
+    src_stride: int = 0
+    sid: int = 0
+    dst_gap: int = 0
+    if_transpose: bool = False
+    addr_mode: int = 0
+
+
+class MmadParams(NamedTuple):
+    """An m x k by k x n product. It starts from zero if `cmatrix_init_val`, and else adds on.
+
+    For the real pyasc 1.1.1, give the last three too, by keyword: otherwise it drops all six.
+    """
+
+    m: int = 0
+    n: int = 0
+    k: int = 0
+    unit_flag: int = 0
+    cmatrix_source: bool = False
+    cmatrix_init_val: bool = True
+
+
+class QuantModes(IntEnum):
+    """What `fixpipe` converts float32 to, if anything."""
+
+    NoQuant = 0
+    F322F16 = 1
+    F322BF16 = 2
+
+
+class FixpipeParamsV220(NamedTuple):
+    """`src_stride` is the product's m, rounded up to 16; `dst_stride` is the pitch in GM."""
+
+    n_size: int
+    m_size: int
+    src_stride: int
+    dst_stride: int
+    quant_pre: QuantModes = QuantModes.NoQuant
+    deq_scalar: int = 0
+    nd_num: int = 1
+    src_nd_stride: int = 0
+    dst_nd_stride: int = 0
+    relu_en: bool = False
+    unit_flag: int = 0
+    is_channel_split: bool = False
+
+
+_MOST_16_BITS = 2**16 - 1
+_RANGES: dict[type, dict[str, tuple[int, int]]] = {
+    Nd2NzParams: {
+        "nd_num": (0, 4095),
+        "n_value": (0, 16_384),
+        "d_value": (0, _MOST_16_BITS),
+        "src_nd_matrix_stride": (0, _MOST_16_BITS),
+        "src_d_value": (1, _MOST_16_BITS),
+        "dst_nz_c0_stride": (1, 16_384),
+        "dst_nz_n_stride": (1, 16_384),
+        "dst_nz_matrix_stride": (0, _MOST_16_BITS),
+    },
+    LoadData2DParams: {
+        "start_index": (0, _MOST_16_BITS),
+        "repeat_times": (0, 255),
+        "src_stride": (0, _MOST_16_BITS),
+        "dst_gap": (0, _MOST_16_BITS),
+    },
+    MmadParams: {"m": (0, 4095), "n": (0, 4095), "k": (0, 4095)},
+    FixpipeParamsV220: {
+        "n_size": (0, 4095),
+        "m_size": (0, 8192),
+        "src_stride": (0, _MOST_16_BITS),
+        "dst_stride": (1, 2**32 - 1),
+        "quant_pre": (0, len(QuantModes) - 1),
+    },
+}
+# A call in which one of these is 0 does nothing, and then its strides may be 0 too.
+_SIZES = {"nd_num", "n_value", "d_value", "n_size", "m_size"}
+# These are modelled only with their default values.
+_NOT_MODELLED: dict[type, tuple[str, ...]] = {
+    LoadData2DParams: ("addr_mode",),
+    MmadParams: ("unit_flag", "cmatrix_source"),
+    FixpipeParamsV220: ("nd_num", "unit_flag", "is_channel_split"),
+}
+
+
+def checked(params: object, kind: type[Params]) -> Params:
+    """`params`, with each field checked against its range and made a plain integer."""
+    if not isinstance(params, kind):
+        raise BadArgument(f"This call takes {kind.__name__}, not {params!r}.")
+    given: Any = params
+    for name in _NOT_MODELLED.get(kind, ()):
+        if getattr(given, name) != given._field_defaults[name]:
+            raise NotModelled(f"{kind.__name__}.{name} is not modelled.")
+    is_empty = not all(getattr(given, name) for name in _SIZES.intersection(given._fields))
+    numbers = {
+        name: whole(f"`{name}`", getattr(given, name), 0 if is_empty else least, most)
+        for name, (least, most) in _RANGES[kind].items()
+    }
+    result: Params = given._replace(**numbers)
+    return result
