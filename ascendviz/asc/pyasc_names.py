@@ -19,7 +19,7 @@ def missing_attribute(owner: str, name: str) -> NotModelled | BadArgument:
     """What to raise for ``owner.name``. The owner is ``asc``, ``asc.adv`` or a class."""
     prefix = "" if owner.startswith("asc") else f"{owner}."
     if prefix + name in _keywords_by_name():
-        return NotModelled(f"{owner}.{name} is not modelled. The API reference lists what is.")
+        return NotModelled(f"{owner}.{name} is not modelled.", name=name)
     inside = (
         known.removeprefix(prefix) for known in _keywords_by_name() if known.startswith(prefix)
     )

@@ -62,7 +62,8 @@ class Writer:
             step = Step("work", pipe, reads=reads, writes=writes)
             self.add(lambda u, g: asc.adds(u[at // 4 :], u[other // 4 :], 1, count), step)
         else:
-            memory, index = rng.choice(["UB", "UB", "GM"]), at // 4 + rng.randint(0, 7)
+            reachable = ["UB", "UB", "GM"] if "V" in self.pipes else ["GM"]
+            memory, index = rng.choice(reachable), at // 4 + rng.randint(0, 7)
             place = {memory: byte_set(4 * index, 4)}
             if rng.random() < 0.5:
                 step = Step("work", reads=place)

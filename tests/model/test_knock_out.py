@@ -16,6 +16,8 @@ from twin import Step, byte_set, verdict
 
 import ascendviz as av
 from ascendviz import asc
+from ascendviz.asc import kernel
+from ascendviz.model.simulate import simulate
 from ascendviz.workbook import lessons
 
 MOST_EVENTS = 3000  # the twin is quadratic, so each kernel is tried at a small launch
@@ -102,21 +104,22 @@ def test_operators(name):
 
 @pytest.mark.parametrize("lesson", lessons.shipped())
 def test_kernels_of_lessons(lesson, monkeypatch):
-    smallest, make = {}, av.Run.__init__
+    smallest = {}
 
-    def record(run, launch):
+    def record(launch):
         is_own = launch.site.file.startswith("<cell")
         if not is_own and launch.memory.size > MOST_BYTES:
             raise ProductionSize
-        make(run, launch)
+        run = simulate(launch)
         key = launch.site, frozenset(point.id for point in run.sync_points)
         if is_own and not (run.findings or launch.drop) and len(run.events) <= MOST_EVENTS:
             smallest[key] = min(
                 smallest.get(key, run), run, key=lambda r: (r.bytes_read, len(r.events))
             )
+        return run
 
     with monkeypatch.context() as patch, warnings.catch_warnings():
-        patch.setattr(av.Run, "__init__", record)
+        patch.setattr(kernel, "simulate", record)
         names, has_skipped = {}, False
         for number, cell in enumerate(lessons.read(lessons.find(lesson)).cells):
             if cell.cell_type == "code":
