@@ -21,7 +21,7 @@ class Writer:
     def __init__(self, rng, is_cube=False):
         self.rng, self.calls, self.steps = rng, [], []
         self.pipes = ["S", "MTE2", "MTE3"] if is_cube else PIPES
-        self.late_sets = []
+        self.late_sets, self.pipe_of_flag = [], {}
 
     def add(self, call, *steps):
         self.calls.append(call)
@@ -102,7 +102,8 @@ class Writer:
             self.add(*self.late_sets.pop(0))
 
     def cross_set(self, flag, mode):
-        pipe = self.rng.choice(["MTE3", "MTE3", "MTE2"])
+        # Sets of one flag from two pipes have no order, which the twin does not know.
+        pipe = self.pipe_of_flag.setdefault(flag, self.rng.choice(["MTE3", "MTE3", "MTE2"]))
         named = asc.PipeID[f"PIPE_{pipe}"]
         step = Step("cross_set", pipe, flag, mode)
         self.add(lambda u, g: asc.cross_core_set_flag(flag, mode, named), step)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ascendviz.asc import dtypes
 from ascendviz.asc.adv.product import QUANT_MODE_OF, CubeBuffers, Operand, Product, cached_tiles
+from ascendviz.asc.cube_params import MmadParams
 from ascendviz.asc.dtypes import DataType, int32, whole
 from ascendviz.asc.enums import TPosition
 from ascendviz.asc.queues import TPipe, get_tpipe_ptr
@@ -13,6 +14,7 @@ from ascendviz.asc.tensors import GlobalAddress, GlobalTensor
 from ascendviz.chip import FRACTAL_ROWS as SIDE
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
+from ascendviz.tiling import Piece
 
 
 class CubeFormat(IntEnum):
@@ -151,8 +153,36 @@ class Matmul:
         registers.atomic = c.dtype if en_atomic else atomic_before
         for rows in cached_tiles(m, base_m):
             for columns in cached_tiles(n, base_n):
-                product.write_tile(rows, columns, c[rows.start * c_pitch + columns.start], c_pitch)
+                target = c[rows.start * c_pitch + columns.start]
+                self._one_tile(product, rows, columns, target, c_pitch)
         registers.atomic = atomic_before
+
+    def _one_tile(
+        self, product: Product, rows: Piece, columns: Piece, target: GlobalTensor, pitch: int
+    ) -> None:
+        """Compute one tile of C in L0C, and write it to `target`."""
+        l1, l0, l0c = product.buffers.l1, product.buffers.l0, product.buffers.l0c
+        m, n = max(rows.size, 2), columns.size  # with m = 1, mmad would not read fractals
+        total, halves = product.take_l0c(m, n)
+
+        for step in product.steps:  # as much of K as fits L1
+            l1_slot = l1.take()
+            in_l1 = product.load_l1(l1_slot, rows, columns, step)  # data_copy, on MTE2
+            l1.hand_over()
+            for part in cached_tiles(step.size, self._base[2]):  # as much as fits L0
+                l0_slot = l0.take()
+                in_l0 = product.move_to_l0(l0_slot, in_l1, m, n, step, part)  # load_data, on MTE1
+                l0.hand_over()
+                is_first = step.start == part.start == 0
+                sizes = MmadParams(m, n, part.size, cmatrix_init_val=is_first)
+                product.multiply(total, in_l0, sizes)  # mmad, on M
+                l0.release(l0_slot)
+            l1.release(l1_slot)
+
+        l0c.hand_over()
+        product.store(target, total, rows.size, n, pitch)  # fixpipe, on FIX
+        for half in halves:
+            l0c.release(half)
 
     def _check_sizes(self, core: Core) -> None:
         if len(self._given) < 2 or not all(self._single):

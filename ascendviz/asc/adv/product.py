@@ -1,4 +1,4 @@
-"""How `Matmul` computes one product, from the cube core's instructions and flags.
+"""The parts from which `Matmul` computes a product, built on the cube core's instructions and flags.
 
 It cuts C into tiles that fit L0C, and cuts K twice: into steps that fit L1, and those into steps
 that fit L0A and L0B. Every buffer has two slots, so loading, moving and multiplying all overlap.
@@ -28,6 +28,8 @@ from ascendviz.model.pipe import Flag
 from ascendviz.model.record import FIX, MTE1, MTE2, M
 from ascendviz.tiling import Piece, ceil_div, round_up, tiles
 
+Pair = tuple[LocalTensor, LocalTensor]  # a part of A, and a part of B
+cached_tiles = lru_cache(1024)(tiles)
 QUANT_MODE_OF = {
     dtypes.float32: QuantModes.NoQuant,
     dtypes.float16: QuantModes.F322F16,
@@ -153,68 +155,52 @@ def _decode_moves(
 
 
 class Product:
-    """C = A @ B, for one call of `Matmul.iterate_all`."""
+    """The steps of one call of `Matmul.iterate_all`. `Matmul._one_tile` puts them in order."""
 
     def __init__(
         self, core: Core, buffers: CubeBuffers, a: Operand, b: Operand, k: int, base_k: int
     ) -> None:
         self.core, self.buffers, self.a, self.b = core, buffers, a, b
-        chip = core.chip
+        self.dtype, chip = a.tensor.dtype, core.chip
         parts_in_l1 = chip.l1_bytes // 2 // max(chip.l0a_bytes, chip.l0b_bytes)
-        self.base_k, self.steps = base_k, cached_tiles(k, parts_in_l1 * base_k)
+        self.steps = cached_tiles(k, parts_in_l1 * base_k)
 
-    def write_tile(self, rows: Piece, columns: Piece, target: GlobalTensor, pitch: int) -> None:
-        """Compute one tile of C in L0C, and write it to `target`."""
-        core, buffers = self.core, self.buffers
-        m, n = max(rows.size, 2), columns.size  # with m = 1, mmad would not read fractals
-        height, half_bytes = round_up(m, FRACTAL_ROWS), core.chip.l0c_bytes // 2
-        # A small tile takes one half of L0C, so that the last tile can be written out meanwhile.
-        tile_bytes = height * round_up(n, FRACTAL_ROWS) * dtypes.float32.itemsize
-        halves = [buffers.l0c.take() for _ in range(ceil_div(tile_bytes, half_bytes))]
-        total = _whole(buffers.c, dtypes.float32, min(halves) * half_bytes)
+    def take_l0c(self, m: int, n: int) -> tuple[LocalTensor, list[int]]:
+        """Room for a tile of C, and the halves of L0C that it takes.
 
-        dtype = self.a.tensor.dtype
-        for step in self.steps:
-            slot = buffers.l1.take()
-            a1, b1 = _whole(buffers.a1[slot], dtype), _whole(buffers.b1[slot], dtype)
-            self.a.load(core, a1, rows, step)
-            self.b.load(core, b1, columns, step)
-            buffers.l1.hand_over()
-            for part in cached_tiles(step.size, self.base_k):
-                self._multiply(total, a1, b1, m, n, step, part)
-            buffers.l1.release(slot)
+        A small tile takes one half, so that the last tile can be written out meanwhile.
+        """
+        half_bytes = self.core.chip.l0c_bytes // 2
+        size = round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * dtypes.float32.itemsize
+        halves = [self.buffers.l0c.take() for _ in range(ceil_div(size, half_bytes))]
+        return _whole(self.buffers.c, dtypes.float32, min(halves) * half_bytes), halves
 
-        buffers.l0c.hand_over()
-        params = FixpipeParamsV220(n, rows.size, height, pitch, QUANT_MODE_OF[target.dtype])
-        cube.issue_fixpipe(core, target, total, params)
-        for half in halves:
-            buffers.l0c.release(half)
+    def load_l1(self, slot: int, rows: Piece, columns: Piece, step: Piece) -> Pair:
+        """Load one step of K of both operands."""
+        a1 = _whole(self.buffers.a1[slot], self.dtype)
+        b1 = _whole(self.buffers.b1[slot], self.dtype)
+        self.a.load(self.core, a1, rows, step)
+        self.b.load(self.core, b1, columns, step)
+        return a1, b1
 
-    def _multiply(
-        self,
-        total: LocalTensor,
-        a1: LocalTensor,
-        b1: LocalTensor,
-        m: int,
-        n: int,
-        step: Piece,
-        part: Piece,
-    ) -> None:
-        """Move one part of a step of K from L1 to L0, and add its product to `total`."""
-        core, buffers = self.core, self.buffers
-        slot = buffers.l0.take()
-        a2, b2 = _whole(buffers.a2[slot], a1.dtype), _whole(buffers.b2[slot], b1.dtype)
+    def move_to_l0(self, slot: int, in_l1: Pair, m: int, n: int, step: Piece, part: Piece) -> Pair:
+        """Move one part of that step."""
+        core, (a1, b1) = self.core, in_l1
+        a2 = _whole(self.buffers.a2[slot], self.dtype)
+        b2 = _whole(self.buffers.b2[slot], self.dtype)
         for move in decoded(core, _decode_moves, a2, a1, m, part, step.size, self.a.k_is_last):
             core.execute(move)
         for move in decoded(core, _decode_moves, b2, b1, n, part, step.size, self.b.k_is_last):
             core.execute(move)
-        buffers.l0.hand_over()
-        params = MmadParams(m, n, part.size, cmatrix_init_val=step.start == part.start == 0)
-        multiplication = decoded(core, cube.decode_mmad, total, a2, b2, params)
-        core.execute(multiplication)
-        if not multiplication.orders_itself:
-            core.barrier(M)
-        buffers.l0.release(slot)
+        return a2, b2
 
+    def multiply(self, total: LocalTensor, in_l0: Pair, params: MmadParams) -> None:
+        instruction = decoded(self.core, cube.decode_mmad, total, *in_l0, params)
+        self.core.execute(instruction)
+        if not instruction.orders_itself:
+            self.core.barrier(M)
 
-cached_tiles = lru_cache(1024)(tiles)
+    def store(self, target: GlobalTensor, total: LocalTensor, m: int, n: int, pitch: int) -> None:
+        mode = QUANT_MODE_OF[target.dtype]
+        params = FixpipeParamsV220(n, m, round_up(m, FRACTAL_ROWS), pitch, mode)
+        cube.issue_fixpipe(self.core, target, total, params)
