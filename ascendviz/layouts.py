@@ -27,7 +27,7 @@ Array = npt.NDArray[Any]
 Pair = tuple[int, int]
 Index = TypeVar("Index", int, npt.NDArray[np.int64])
 
-# Our name, then CANN's, then catlass's. In mixed case the capital is the order of the tiles.
+#: Our name, then CANN's, then catlass's. In mixed case the capital is the order of the tiles.
 NAMES = {
     "RowMajor": ("ND",),
     "ColumnMajor": (),
