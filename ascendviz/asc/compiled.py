@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ascendviz.asc.dtypes import BY_NUMPY, DataType, float16, float32, int8, int32, whole
+from ascendviz.asc.dtypes import BY_NUMPY, DataType, float16, float32, int8, int32, int64, whole
 from ascendviz.asc.frames import is_internal
 from ascendviz.asc.scalars import (
     BIT,
@@ -27,6 +27,7 @@ from ascendviz.asc.scalars import (
     convert,
     fits,
     number,
+    report_overflow,
     untyped,
 )
 from ascendviz.asc.structs import Struct
@@ -97,7 +98,7 @@ class Compilation:
         @functools.wraps(function)
         def on_one_core(*args: Any, **kwargs: Any) -> None:
             active_compiler.set(self)  # each core has a context of its own
-            self._function(function).call(args, kwargs, lambda _, value: _from_host(value))
+            self._function(function).call(args, kwargs, _from_host)
 
         return on_one_core
 
@@ -201,20 +202,32 @@ def _is_plain_python(frame: FrameType) -> bool:
     return False
 
 
-def _from_host(value: Any) -> Any:
+def _from_host(name: str, value: Any) -> Any:
     """A kernel's argument, with the type that pyasc gives it."""
     if isinstance(value, Struct):
-        for name, field in vars(value).items():
-            setattr(value, name, _from_host(field) if isinstance(field, Struct) else field)
+        _give_fields_their_types(value)
     elif isinstance(value, bool):
         return Scalar(int(value), int8)
     elif isinstance(value, float):
         return number(float(value), float32)
     elif type(value) is int:
-        return number(value, int32)
+        if not fits(value, int32):
+            report_overflow(
+                f"The argument {name} is {value:,}, but pyasc passes a Python int as an int32.",
+                f"Pass np.int64({value}).",
+            )
+        return Scalar(value, int64).cast(int32)
     elif isinstance(value, np.generic) and value.dtype in BY_NUMPY:
         return Scalar(value.item(), BY_NUMPY[value.dtype])
     return value
+
+
+def _give_fields_their_types(struct: Struct) -> None:
+    for name, value in vars(struct).items():
+        if isinstance(value, Struct):
+            _give_fields_their_types(value)
+        else:
+            setattr(struct, name, value)  # a field that is set in a kernel becomes a Scalar
 
 
 def _at_run_time(value: Any) -> Any:

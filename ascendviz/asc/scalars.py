@@ -228,7 +228,7 @@ def pointer_offset(offset: Any) -> Any:
             compiler.check_conversion(offset, int32)
         return offset
     if not 0 <= offset.value < 2**32:
-        _overflow(
+        report_overflow(
             f"pointer + offset takes the offset as a uint32, which cannot hold {offset.value:,}.",
             "Slice the tensor instead, as in x_gm[offset:], which takes 64 bits.",
         )
@@ -268,7 +268,9 @@ def _common_type(left: Any, right: Any) -> DataType:
 def _integer_result(symbol: str, a: int, b: int, dtype: DataType) -> int:
     bits = 8 * dtype.itemsize
     if symbol in SHIFTS and not 0 <= b < bits:
-        _overflow(f"{a:,} {symbol} {b:,} shifts further than the {bits} bits of {dtype}.", WIDEN)
+        report_overflow(
+            f"{a:,} {symbol} {b:,} shifts further than the {bits} bits of {dtype}.", WIDEN
+        )
         return 0
     exact = int(_ON_INTEGERS[symbol](a, b))
     if fits(exact, dtype):
@@ -276,7 +278,7 @@ def _integer_result(symbol: str, a: int, b: int, dtype: DataType) -> int:
     wrapped = _wrap(exact, dtype)
     sets_the_sign_bit = symbol == "<<" and 0 < exact < 2**bits  # C++ allows 1 << 31
     if limits(dtype)[0] < 0 and not sets_the_sign_bit:
-        _overflow(
+        report_overflow(
             f"Signed overflow: {a:,} {symbol} {b:,} is {exact:,}, but {_range_of(dtype)}. "
             f"The model goes on with {wrapped:,}.",
             WIDEN,
@@ -299,7 +301,7 @@ def convert(given: Any, dtype: DataType, may_wrap: bool = False) -> Any:
     if whole is not None and fits(whole, dtype):
         return whole
     if not may_wrap or isinstance(value, float):
-        _overflow(
+        report_overflow(
             f"{value:,} is converted to {dtype} here, but {_range_of(dtype)}.",
             "Use a wider type. An operator takes the type of its first run-time operand.",
         )
@@ -333,7 +335,7 @@ def _range_of(dtype: DataType) -> str:
     return f"{dtype} holds {low:,} to {high:,}"
 
 
-def _overflow(message: str, remedy: str) -> None:
+def report_overflow(message: str, remedy: str) -> None:
     """Report an overflow on the kernel's current line. The core goes on."""
     core = running.get(None)
     if core is None:

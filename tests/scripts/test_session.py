@@ -54,7 +54,7 @@ def test_a_value_is_pyascs(expression, tmp_path):
         ("a = half(2000000000) * 3", 7, "Signed overflow"),
         ("g.set_value(0, n)\na = g.get_value(0) * 2", 2**30, "Signed overflow"),
         ("g.set_value(0, n.cast(asc.int64) * n)", 50_000, "2,500,000,000 is converted to int32"),
-        ("pass", 2**31, "2,147,483,648 is converted to int32"),
+        ("pass", 2**31, "The argument n is 2,147,483,648"),
         ("a = z + 4 + (0 - n)", 2, "uint32, which cannot hold -2"),
         ("a = z + n * 2", np.int64(2**31), "uint32, which cannot hold 4,294,967,296"),
     ],
@@ -81,6 +81,11 @@ def test_a_helper_takes_tensors_of_one_type(tmp_path):
 
 def test_the_lint_and_the_run_do_not_both_report_a_line(tmp_path):
     assert len(launched("g.set_value(0, n / 2)", tmp_path)[0]) == 1
+
+
+def test_a_poll_on_typed_scalars_is_a_hang(tmp_path):
+    [problem], _ = launched("while g.get_value(0) < n:\n    for i in range(2): a = i + n", tmp_path)
+    assert (problem.kind, "polls z[0]" in problem.text) == ("hang", True)
 
 
 def test_a_session_leaves_nothing_behind(tmp_path):

@@ -61,7 +61,7 @@ def test_a_released_lesson_passes(lesson, tmp_path):
     notebook = upgraded(lesson)
     notebook.cells = list(with_solutions(notebook.cells))
     lessons.write(notebook, tmp_path / "copy.ipynb")
-    lessons.execute(tmp_path / "copy.ipynb", tmp_path / "run.ipynb", static=False)
+    lessons.execute(tmp_path / "copy.ipynb", tmp_path / "run.ipynb", static=False, progress=False)
 
 
 def test_all_fourteen_are_there_and_each_edit_is_in_the_changelog():
