@@ -12,9 +12,8 @@ from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Ro
 from ascendviz.model.run import Event, Run
 
 STALLS_SHOWN = 4
-LEAST_CYCLES = (
-    1e-3  # What the critical path can consist of, and what it means when that is the largest part.
-)
+LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
+# What the critical path can consist of, and what it means when that is the largest part.
 BOUNDS = {
     "launch": "the launch: there is too little work to pay for starting these cores",
     "shared memory": "the memory that all cores share: only moving fewer bytes will help",
