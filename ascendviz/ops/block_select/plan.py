@@ -12,8 +12,7 @@ from ascendviz.ops.block_select.reference import PARTIAL_SUMS
 from ascendviz.tiling import Piece, round_up
 
 COLUMNS = 512  # key blocks in a chunk of the softmax
-SCORE_FLAGS = 9  # the cube announces chunks on this many cross-core flags, in turn
-MOST_SETS = 15  # that one cross-core flag can count
+SCORE_FLAGS = 9  # the cube announces chunks on this many cross-core flags: ids 2 to 10
 SLOT = 8  # int32 counters that a core publishes at a time: one 32-byte block
 ROUNDS = 8  # of the radix select. Each settles 2 of a key's 16 bits.
 # Upstream's tiling key is query's layout + 16 * key's, where TND is 0 and BNSD is 1.
@@ -99,7 +98,7 @@ def _back_to_back(**tensors: tuple[int, asc.DataType]) -> Overlay:
 def plan(query: Tensor, key: Tensor, chip: Chip | str = "910B1", **settings: Any) -> Plan:
     """Tile a call of `reference`. A `Placeholder` may stand for `query` or `key`."""
     inputs, chip = Inputs(query, key, **settings), load_chip(chip)
-    most = MOST_SETS * SCORE_FLAGS * COLUMNS
+    most = LIMITS.cross_core_count * SCORE_FLAGS * COLUMNS
     if inputs.kv.width > most:
         raise ValueError(f"The flags can count {most:,} key blocks, not {inputs.kv.width:,}.")
     for shrink in (1, 2, 4, 8):  # only an invented chip needs smaller buffers than upstream's

@@ -176,9 +176,8 @@ def plan(sizes: Sizes, chip: Chip | str = "910B1") -> Plan:
     row_counts = [rows for rows in (64, 32, 16, 8, 4) if rows <= k_block]
     for chunk, rows in product(chunks, row_counts):
         claims = ub_buffers(rows, chunk, depth)
-        needed = LIMITS.select_scratch_bytes + sum(
-            claim.buffers * claim.size_bytes for claim in claims
-        )
+        claimed = sum(claim.buffers * claim.size_bytes for claim in claims)
+        needed = claimed + LIMITS.select_scratch_bytes
         if needed <= chip.ub_bytes:
             return Plan(sizes, k_block, chunk, rows, items)
     raise ValueError(f"UB has {chip.ub_bytes:,} bytes; the smallest tile needs {needed:,}.")
