@@ -299,7 +299,7 @@ def _load(
     data, rest = bursts[..., loaded], bursts[..., loaded.stop :].view(dtype)
     is_padded = bool(pad.left_padding or pad.right_padding)
     repeats_first = bool(rest.size) and not is_padded
-    skipped = decoder.skipped_view(placed)
+    skipped = decoder.layout.skipped
 
     def load(row: int, place: GlobalTensor) -> None:
         if is_padded and pad.is_pad:
@@ -311,7 +311,7 @@ def _load(
             rest[row] = data[row].view(dtype)[:, :1]
 
     def load_if_real(row: int, place: GlobalTensor) -> None:
-        skipped[row] = not place.region.has_values
+        placed.view(skipped[row])[:] = not place.region.has_values
         if place.region.has_values:
             load(row, place)
 

@@ -64,6 +64,7 @@ class Decoder:
         self._reads: list[_Declared] = []
         self._writes: list[_Declared] = []
         self._inputs: list[Input] = []
+        self._is_linked = True
 
     def local(self, role: str, tensor: Any) -> Any:
         """`tensor`, which must be a `LocalTensor`."""
@@ -149,7 +150,8 @@ class Decoder:
             self._check_alignment(tensor, align, what)
             self._check_bounds(tensor, end, what)
         for footprint in placed:
-            patch = self.layout.patch(tensor.buffer, footprint)
+            patch = self.layout.patches.at(tensor.buffer, footprint)
+            self._is_linked &= self.layout.patches.link(patch, writes)
             declared = _Declared(patch, Touch(extent, footprint, itemsize))
             (self._writes if writes else self._reads).append(declared)
             if not writes and data_bytes != 0:
@@ -192,14 +194,13 @@ class Decoder:
         if not any((old.kind, old.about) == (new.kind, new.about) for old in self.flaws):
             self.flaws.append(new)
 
-    def skipped_view(self, footprint: Footprint) -> Array:
-        """The marks of skipped values under a footprint, for every core."""
-        shape, strides = (footprint.rows, footprint.length), (footprint.pitch, 1)
-        return self.layout.view(footprint.offset, shape, strides, self.layout.skipped)
-
     def skip_values(self) -> Work:
         """Work for ``values=False``: only mark what would have been written."""
-        views = [self.skipped_view(touch.footprint) for _, touch in self._writes]
+        layout, footprints = self.layout, [touch.footprint for _, touch in self._writes]
+        views = [
+            layout.view(offset, (rows, length), (pitch, 1), layout.skipped)
+            for offset, length, pitch, rows in footprints
+        ]
 
         def work(row: int, _: object) -> None:
             for view in views:
@@ -258,7 +259,7 @@ class Decoder:
             queue_buffers=tuple(buffer for buffer in buffers if buffer.route),
             flaws=self.flaws,
             gm_span=transfer.footprint.end if transfer else 0,
-            is_linked=all(patch.overlaps for patch, _ in operands),
+            is_linked=self._is_linked,
         )
 
 

@@ -261,7 +261,7 @@ class LocalTensor:
         core, place = calling_core(), self[index]
         _issue_scalar_access(core, decoded(core, _decode_scalar_read, place), None)
         value = UNKNOWN
-        if not core.ub.skipped[place.offset]:
+        if core.values or not core.ub.skipped[place.offset]:
             value = (
                 core.ub.bytes[place.offset :][: self.dtype.itemsize].view(self.dtype.dtype).item()
             )
@@ -312,12 +312,12 @@ def _decode_scalar_read(core: Core, place: LocalTensor) -> Instruction:
 def _decode_scalar_write(core: Core, name: str, place: LocalTensor) -> Instruction:
     decoder = Decoder(core, name)
     element = decoder.write(place, 1, align=place.dtype.itemsize)
-    skipped = decoder.skipped_view(Footprint(place.offset, place.dtype.itemsize))
-    has_values = core.values
+    skipped, has_values = core.ub.layout.skipped, core.values
+    where = slice(place.offset, place.offset + place.dtype.itemsize)
 
     def work(row: int, value: Any) -> None:
         if not has_values:
-            skipped[row] = value is UNKNOWN
+            skipped[row, where] = value is UNKNOWN
         if value is not UNKNOWN:
             element[row, 0] = value
 

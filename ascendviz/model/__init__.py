@@ -5,6 +5,6 @@ Read it in this order:
 - `record`, `run`: what a run leaves behind.
 - `launch`, `front_end`, `simulate`: what goes in, and the steps from there to a `Run`.
 - `clock`, `pipe`, `core`, `cross_core`, `machine`: how instructions are issued and ordered.
-- `local_memory`, `global_memory`, `cache`, `arrivals`: where the bytes are.
+- `local_memory`, `buffers`, `patches`, `global_memory`, `cache`, `arrivals`: where the bytes are.
 - `checks`: what can go wrong. `timing`: how long it takes.
 """

@@ -20,9 +20,9 @@ from ascendviz.model.record import EPOCH, NONE
 Clock = list[int]  # never changed in place, so that it can be shared
 
 
-def first_clock(last_event: int = NONE) -> Clock:
-    """The clock of a core that starts after `last_event`."""
-    return [last_event] * EPOCH + [0]
+def first_clock() -> Clock:
+    """The clock of a pipe that knows nothing yet."""
+    return [NONE] * EPOCH + [0]
 
 
 def advanced(clock: Clock, pipe: int, event: int) -> Clock:

@@ -100,7 +100,7 @@ class Core:
         self.stores = 0  # to GM
         self.laps: dict[Hashable, Any] = {}  # what `checks.loops` remembers of each scalar read
 
-        self.ub = LocalMemory(layout, self.record.count)
+        self.ub = LocalMemory(layout)
         self.row, self.decoded = self.ub.row, layout.decoded
         self.cache = DataCache(machine.cache_log)
         self.registers = Registers()
@@ -120,8 +120,7 @@ class Core:
         self._allowance = 0
 
     def _make_pipes(self, start: float) -> None:
-        # This row's earlier blocks have finished, so their events count as known.
-        rest = self.row, self.checks, first_clock(self.record.count - 1), start
+        rest = self.row, self.checks, first_clock(), start
         own = CUBE_PIPES if self.is_cube else VECTOR_PIPES
         self.scalar = ScalarUnit(self.machine, self.index, S, *rest)
         self.pipes: list[Pipe] = [self.scalar]
@@ -322,7 +321,7 @@ class Core:
 
     def release(self) -> None:
         """Let go of everything. A core is full of cycles, which would keep large arrays alive."""
-        self.ub.release(self.values)
+        self.ub.release()
         for part in (*self.pipes, self.checks, self):
             vars(part).clear()
 

@@ -35,18 +35,27 @@ class Footprint(NamedTuple):
 
     def overlaps(self, other: "Footprint") -> bool:
         """Whether the two share a byte."""
-        if self.end <= other.offset or other.end <= self.offset:
-            return False
-        few, many = (self, other) if self.rows <= other.rows else (other, self)
-        offset, length, pitch, rows = many
-        for row in range(few.rows):
-            start = few.offset + row * few.pitch
-            # The first row of the other footprint that ends after this row starts.
-            nearest = max(0, (start - offset - length) // pitch + 1) if pitch else 0
-            other_start = offset + min(nearest, rows - 1) * pitch
-            if other_start < start + few.length and start < other_start + length:
+        if self.offset == other.offset:
+            return True
+        first, second = (self, other) if self.offset < other.offset else (other, self)
+        offset, length, pitch, rows = first
+        end = first.end
+        # With one pitch for both, every row of the second lies as its first row does.
+        for row in range(1 if second.pitch in (0, pitch) else second.rows):
+            start = second.offset + row * second.pitch
+            if start >= end:
+                break
+            if rows == 1 or pitch <= length:  # the first has no gaps
+                return True
+            into_row = (start - offset) % pitch
+            if into_row < length or into_row + second.length > pitch:
                 return True
         return False
+
+    def covers(self, other: "Footprint") -> bool:
+        """Whether it is easy to see that this has all the bytes of `other`."""
+        is_around = self.rows == 1 and self.offset <= other.offset and other.end <= self.end
+        return is_around or self == other
 
     def runs(self, base: int = 0) -> Runs:
         """Its bytes, counted from `base`."""

@@ -86,7 +86,7 @@ class Machine:
         blocks = roster.blocks if self.reordering else min(roster.blocks, roster.at_once(self.chip))
         per_block = roster.cubes_per_block if is_cube else roster.vectors_per_block
         capacities = self.chip.memories if roster.cubes else {"UB": self.chip.ub_bytes}
-        return Layout(capacities, is_cube, blocks * per_block)
+        return Layout(capacities, is_cube, blocks * per_block, self.launch.values)
 
     def run(self) -> None:
         """Run until every core has ended or none can move."""

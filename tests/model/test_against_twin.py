@@ -9,7 +9,7 @@ from twin import Step, byte_set, verdict
 
 import ascendviz as av
 from ascendviz import asc
-from ascendviz.model import local_memory, pieces
+from ascendviz.model import patches, pieces
 
 PIPES = ["S", "V", "MTE2", "MTE3"]
 BLOCKS = 24  # of 32 bytes, in UB and in GM
@@ -169,7 +169,7 @@ def model_verdict(writers, blocks, mixed):
 @pytest.mark.parametrize("first_seed", range(0, 4000, 1000))
 def test_random_programs_get_the_twins_verdict(first_seed, monkeypatch):
     if first_seed == 3000:  # these take the ways that otherwise only long runs take
-        monkeypatch.setattr(local_memory, "MOST_STACKED", 2)
+        monkeypatch.setattr(patches, "MOST_STACKED", 2)
         monkeypatch.setattr(pieces, "BATCH_PIECES", 4)
     seen = Counter()
     for seed in range(first_seed, first_seed + 1000):

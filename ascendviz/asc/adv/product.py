@@ -1,4 +1,4 @@
-"""The parts from which `Matmul` computes a product, built on the cube core's instructions and flags.
+"""The parts from which `Matmul` computes a product: the cube's instructions, and flags.
 
 It cuts C into tiles that fit L0C, and cuts K twice: into steps that fit L1, and those into steps
 that fit L0A and L0B. Every buffer has two slots, so loading, moving and multiplying all overlap.

@@ -15,7 +15,6 @@ GROUPS, BANK_SPAN_BYTES = LIMITS.bank_groups, LIMITS.bank_bytes
 Place = tuple[int, Walk]  # an operand's address and its walk
 
 
-@lru_cache(8192)
 def cycles_per_repeat(dst: Place, sources: tuple[Place, ...]) -> float:
     """The mean over the first repeats, after which the pattern comes round again.
 
@@ -23,7 +22,21 @@ def cycles_per_repeat(dst: Place, sources: tuple[Place, ...]) -> float:
     >>> [cycles_per_repeat((65536, row), ((0, row), (second, row))) for second in (1024, 1280)]
     [2.0, 1.0]
     """
-    repeats = min(dst[1].repeats, GROUPS)
+    dst, *shortened = (
+        (offset, walk._replace(repeats=min(walk.repeats, GROUPS), total=_short_total(walk)))
+        for offset, walk in (dst, *sources)
+    )
+    return _mean_cycles(dst, tuple(shortened))
+
+
+def _short_total(walk: Walk) -> int | None:
+    """A count matters only if it ends within the first repeat."""
+    return None if walk.total is None else min(walk.total, walk.lanes)
+
+
+@lru_cache(8192)
+def _mean_cycles(dst: Place, sources: tuple[Place, ...]) -> float:
+    repeats = dst[1].repeats
     if not (repeats and dst[1].mask):
         return 1
     written, read = _blocks(dst, repeats), [_blocks(source, repeats) for source in sources]

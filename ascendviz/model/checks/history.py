@@ -34,47 +34,60 @@ PlainClash = tuple[int, int, Patch, bool, Patch, bool]
 
 
 class PatchHistory:
-    """The history that the patches themselves hold, in this core's row."""
+    """For each patch, its last write and the reads since.
 
-    def __init__(self, row: int) -> None:
-        self.row = row
+    A write comes after all that it overlaps, or else it is reported. So it makes the history of
+    the patches inside it needless, which keeps these tables short.
+    """
+
+    def __init__(self) -> None:
+        self.writers: dict[Patch, tuple[int, int]] = {}  # the event and its pipe
+        self.readers: dict[Patch, dict[int, int]] = {}  # the last event of each pipe
+        self._written, self._read = self.writers.keys(), self.readers.keys()
 
     def clashes(self, instruction: Instruction, clock: Clock) -> list[PlainClash]:
         """The accesses that `instruction` could overtake, on a pipe that has `clock`."""
-        row = self.row
         found = []
         for patch in instruction.reads:
-            for old in patch.overlaps:
-                if old.writer[row] > clock[old.writer_pipe[row]]:
-                    found.append((old.writer[row], old.writer_pipe[row], old, True, patch, False))
+            for old in self._written & patch.overlaps:
+                event, pipe = self.writers[old]
+                if event > clock[pipe]:
+                    found.append((event, pipe, old, True, patch, False))
         for patch in instruction.writes:
-            for old in patch.overlaps:
-                if old.writer[row] > clock[old.writer_pipe[row]]:
-                    found.append((old.writer[row], old.writer_pipe[row], old, True, patch, True))
-                if readers := old.readers[row]:
-                    for pipe, reader in readers.items():
-                        if reader > clock[pipe]:
-                            found.append((reader, pipe, old, False, patch, True))
+            for old in self._written & patch.overlaps:
+                event, pipe = self.writers[old]
+                if event > clock[pipe]:
+                    found.append((event, pipe, old, True, patch, True))
+            for old in self._read & patch.overlaps:
+                for pipe, event in self.readers[old].items():
+                    if event > clock[pipe]:
+                        found.append((event, pipe, old, False, patch, True))
         return found
 
     def add(self, instruction: Instruction, pipe: int, event: int) -> None:
-        row = self.row
+        writers, readers = self.writers, self.readers
         for patch in instruction.reads:
-            if readers := patch.readers[row]:
-                readers[pipe] = event
+            if patch in readers:
+                readers[patch][pipe] = event
             else:
-                patch.readers[row] = {pipe: event}
+                readers[patch] = {pipe: event}
         for patch in instruction.writes:
-            patch.writer[row] = patch.filled[row] = event
-            patch.writer_pipe[row] = pipe
-            patch.readers[row] = None
+            writers[patch] = event, pipe
+            readers.pop(patch, None)
+            if patch.covered:
+                for old in self._written & patch.covered:
+                    del writers[old]
+                for old in self._read & patch.covered:
+                    del readers[old]
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         """Which bytes of `part` nothing has written since an event, or None if there are none."""
-        written = [old.footprint for old in patch.overlaps if old.writer[self.row] >= since]
-        for old in written:
-            if old == part or (old.rows == 1 and old.offset <= part.offset and part.end <= old.end):
-                return None
+        written = []
+        for old in self._written & patch.overlaps:
+            if self.writers[old][0] >= since:
+                if patch in old.covered or old.footprint.covers(part):
+                    return None
+                written.append(old.footprint)
         low = min(footprint.offset for footprint in [part, *written])
         high = max(footprint.end for footprint in [part, *written])
         is_missing = np.ones(high - low, bool)
@@ -91,17 +104,16 @@ class ByteHistory:
     largest stamp is the latest access.
     """
 
-    def __init__(self, layout: Layout, row: int) -> None:
-        """Take over what the patches know."""
-        self.row, self._patches = row, layout.patches
+    def __init__(self, layout: Layout, so_far: PatchHistory) -> None:
+        self._patches = layout.patches.by_number
         blank = partial(np.full, layout.own.stop, NONE, np.int64)
         self._stamps: dict[tuple[int, bool], Array] = defaultdict(blank)  # by pipe and "wrote"
         self._latest: dict[tuple[int, bool], int] = defaultdict(int)
-        for patch in layout.patches:
-            if patch.writer[row] != NONE:
-                self._stamp(patch, patch.writer_pipe[row], True, patch.writer[row])
-            for pipe, reader in (patch.readers[row] or {}).items():
-                self._stamp(patch, pipe, False, reader)
+        for patch, (event, pipe) in so_far.writers.items():
+            self._stamp(patch, pipe, True, event)
+        for patch, readers in so_far.readers.items():
+            for pipe, event in readers.items():
+                self._stamp(patch, pipe, False, event)
 
     def _stamp(self, patch: Patch, pipe: int, wrote: bool, event: int) -> None:
         stamps = patch.footprint.view(self._stamps[pipe, wrote])
@@ -126,7 +138,6 @@ class ByteHistory:
             self._stamp(patch, pipe, False, event)
         for patch in instruction.writes:
             self._stamp(patch, pipe, True, event)
-            patch.filled[self.row] = event
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         missing = np.ones((part.rows, part.length), bool)

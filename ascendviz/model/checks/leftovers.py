@@ -17,7 +17,7 @@ from ascendviz._support.types import Array
 from ascendviz.model.checks.history import History
 from ascendviz.model.findings import Findings, Kind, Words
 from ascendviz.model.instruction import Input, Instruction
-from ascendviz.model.local_memory import Buffer, LocalMemory
+from ascendviz.model.local_memory import Buffer, LocalMemory, Patch
 from ascendviz.model.record import NONE, Record
 
 MARKED = 0xFF
@@ -45,13 +45,14 @@ class Leftovers:
         self._record, self._findings = record, findings
         self._marks: Array | None = None  # most kernels never need them
         self._last_marked = NONE  # what was known to hold data before this event may not now
+        self._filled: dict[Patch, int] = {}  # an event at which each was known to hold data
         self._origins: dict[Buffer, Origin] = {}
 
     def check(self, instruction: Instruction, event: int, history: History) -> None:
         """Look at an instruction's sources, before its writes enter the history."""
         row, origin = self._row, None
         for source in instruction.inputs:
-            filled = source.patch.filled[row]
+            filled = self._filled.get(source.patch, NONE)
             if filled < source.patch.buffer.renewed[row] or filled <= self._last_marked:
                 found = self._find(instruction, source, event, history)
                 origin = origin or found
@@ -64,8 +65,9 @@ class Leftovers:
             return
         if origin:
             self._report(instruction, event, origin)
-        if self._marks is not None:
-            for patch in instruction.writes:
+        for patch in instruction.writes:
+            self._filled[patch] = event
+            if self._marks is not None:
                 patch.footprint.view(self._marks)[:] = 0
 
     def _all_marks(self) -> Array:
@@ -87,7 +89,7 @@ class Leftovers:
         if self._marks is not None and source.footprint.view(self._marks).any():
             # Buffers placed by hand may overlap, so the marks can be another buffer's.
             return self._origins.get(buffer) or next(reversed(self._origins.values()), None)
-        patch.filled[self._row] = event
+        self._filled[patch] = event
         return None
 
     def _report(self, instruction: Instruction, event: int, origin: Origin) -> None:

@@ -31,12 +31,12 @@ class OnChipCheck:
         self._machine, self._record, self._findings = machine, machine.record, machine.findings
         self._core, self._memory, self._has_auto_sync = core, memory, has_auto_sync
         self._clock_of, self._spare_flag_id = clock_of, spare_flag_id
-        self._history: History = PatchHistory(memory.row)
+        self._history: History = PatchHistory()
         self._leftovers = Leftovers(core, memory, machine.record, machine.findings)
 
     def history_for(self, instruction: Instruction) -> History:
         if not instruction.is_linked and isinstance(self._history, PatchHistory):
-            self._history = ByteHistory(self._memory.layout, self._memory.row)
+            self._history = ByteHistory(self._memory.layout, self._history)
         return self._history
 
     def check(self, instruction: Instruction, clock: Clock, event: int, site: int) -> Clock:
@@ -73,7 +73,7 @@ class OnChipCheck:
         """Report the latest clash with each pipe. Curing that one cures the earlier ones too."""
         site, issued = self._record.site_and_issue(event)
         blamed_pipes, blamed_buffers = set(), set()
-        for clash in sorted(map(Clash._make, clashes), key=lambda clash: -clash.event):
+        for clash in sorted(map(Clash._make, clashes), key=_latest_first):
             if clash.event == event or clash.pipe in blamed_pipes or self._is_echo(clash):
                 continue
             blamed_pipes.add(clash.pipe)
@@ -133,6 +133,17 @@ class OnChipCheck:
         elif route and not {first.pipe, second.pipe} <= set(route):
             message += f" Its queue orders only {PIPES[route[0]]} and {PIPES[route[1]]}."
         return message, remedy
+
+
+def _latest_first(clash: Clash) -> tuple[int, bool, bool, int, int]:
+    """The later keys only make the order the same in every run."""
+    return (
+        -clash.event,
+        clash.new_writes,
+        not clash.wrote,
+        clash.new_patch.number,
+        clash.patch.number,
+    )
 
 
 def _is_repairable(first_pipe: int, second_pipe: int) -> bool:
