@@ -13,11 +13,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
 from ascendviz.chip import BLOCK_BYTES
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core
 from ascendviz.model.findings import BadArgument, Fault, Flaw, Kind
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Input, Instruction, Work
-from ascendviz.model.local_memory import UNNAMED, Buffer, Patch
+from ascendviz.model.local_memory import UNNAMED
+from ascendviz.model.patches import Patch
 from ascendviz.model.record import MTE2, MTE3, Extent, Op, S, Touch, Transfer, V
 
 T = TypeVar("T")

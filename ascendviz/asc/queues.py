@@ -22,10 +22,10 @@ from ascendviz.asc.enums import HardEvent, TPosition
 from ascendviz.asc.sync import pipes_of
 from ascendviz.asc.tensors import LocalTensor, tensor_in
 from ascendviz.chip import BLOCK_BYTES, LIMITS
+from ascendviz.model.buffers import Buffer, BufferState
 from ascendviz.model.core import QUEUE_ORDER, Core, calling_core
 from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
 from ascendviz.model.flags import FlagSet
-from ascendviz.model.local_memory import Buffer, BufferState
 from ascendviz.model.pipe import Flag
 from ascendviz.model.record import FIX, MEMORY_AT, MTE1, MTE2, MTE3, Extent, M, V
 from ascendviz.tiling import round_up

@@ -13,12 +13,13 @@ from ascendviz.asc.decode import Decoder, decoded, named_extent
 from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, int32, to_scalar, uint64, whole
 from ascendviz.asc.enums import CacheMode, CacheRwMode, TPosition
 from ascendviz.asc.scalars import pointer_offset, run_time
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.checks.loops import after_scalar_read
 from ascendviz.model.core import Core, calling_core, running
 from ascendviz.model.findings import BadArgument, Fault, Kind, Words
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Instruction, do_nothing
-from ascendviz.model.local_memory import UNNAMED, Buffer
+from ascendviz.model.local_memory import UNNAMED
 from ascendviz.model.record import Extent, Mode, Op, S, Transfer
 from ascendviz.model.region import Region
 from ascendviz.model.timing import cost

@@ -14,6 +14,7 @@ from functools import cache, partial
 from typing import Any, NoReturn
 
 from ascendviz.chip import LIMITS
+from ascendviz.model.buffers import Buffer, BufferState
 from ascendviz.model.cache import DataCache
 from ascendviz.model.checks.on_chip import OnChipCheck
 from ascendviz.model.clock import advanced, first_clock
@@ -21,7 +22,7 @@ from ascendviz.model.findings import BadArgument, Fault, Kind
 from ascendviz.model.flags import FlagSet
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.interface import Machine
-from ascendviz.model.local_memory import Buffer, BufferState, Layout, LocalMemory
+from ascendviz.model.local_memory import Layout, LocalMemory
 from ascendviz.model.pipe import Action, CrossCoreSet, Flag, Parked, Pipe
 from ascendviz.model.record import CUBE_PIPES, EPOCH, PIPES, VECTOR_PIPES, Op, Role, S
 from ascendviz.model.scalar_unit import ScalarUnit

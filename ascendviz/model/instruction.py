@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ascendviz._support.types import Array
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.findings import Flaw
 from ascendviz.model.footprint import Footprint
-from ascendviz.model.local_memory import Buffer, Patch
+from ascendviz.model.patches import Patch
 from ascendviz.model.record import Op
 
 # It takes the core's row, and the operand that changes between issues: a scalar, or a place in GM.

@@ -5,17 +5,15 @@ They therefore share one `Layout`, in which each call is decoded only once. Each
 of the layout: its own bytes, and its own entry in every list that describes a buffer.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable
-from enum import Enum
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.findings import BadArgument, Fault, Kind
 from ascendviz.model.buffers import Buffer, BufferState
+from ascendviz.model.findings import BadArgument, Fault, Kind
 from ascendviz.model.patches import Patches
 from ascendviz.model.record import Extent
 

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.checks.on_chip import OnChipCheck
 from ascendviz.model.clock import Clock, advanced, merge
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.interface import Machine
-from ascendviz.model.local_memory import Buffer
 from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, pack_access, pack_event
 
 Action = Callable[[Any, int, float, Any], None]  # takes the other fields of a `Parked`

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.clock import Clock, advanced, merge
 from ascendviz.model.instruction import Instruction
-from ascendviz.model.local_memory import Buffer
 from ascendviz.model.pipe import Flag, Pipe
 from ascendviz.model.record import Op, S
 

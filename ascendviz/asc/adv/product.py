@@ -21,9 +21,9 @@ from ascendviz.asc.enums import TPosition
 from ascendviz.asc.queues import TPipe
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor, tensor_in
 from ascendviz.chip import FRACTAL_ROWS
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core
 from ascendviz.model.instruction import Instruction
-from ascendviz.model.local_memory import Buffer
 from ascendviz.model.pipe import Flag
 from ascendviz.model.record import FIX, MTE1, MTE2, M
 from ascendviz.tiling import Piece, ceil_div, round_up, tiles

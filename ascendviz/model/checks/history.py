@@ -14,7 +14,8 @@ from ascendviz._support.types import Array
 from ascendviz.model.clock import Clock
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Instruction
-from ascendviz.model.local_memory import Layout, Patch
+from ascendviz.model.local_memory import Layout
+from ascendviz.model.patches import Patch
 from ascendviz.model.record import NONE
 
 
@@ -91,8 +92,8 @@ class PatchHistory:
         low = min(footprint.offset for footprint in [part, *written])
         high = max(footprint.end for footprint in [part, *written])
         is_missing = np.ones(high - low, bool)
-        for old in written:
-            old.view(is_missing, -low)[:] = False
+        for footprint in written:
+            footprint.view(is_missing, -low)[:] = False
         missing = part.view(is_missing, -low)
         return missing if missing.any() else None
 

@@ -14,10 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
+from ascendviz.model.buffers import Buffer
 from ascendviz.model.checks.history import History
 from ascendviz.model.findings import Findings, Kind, Words
 from ascendviz.model.instruction import Input, Instruction
-from ascendviz.model.local_memory import Buffer, LocalMemory, Patch
+from ascendviz.model.local_memory import LocalMemory
+from ascendviz.model.patches import Patch
 from ascendviz.model.record import NONE, Record
 
 MARKED = 0xFF

@@ -12,7 +12,8 @@ from ascendviz.model.findings import Kind, Words
 from ascendviz.model.footprint import name_runs
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.interface import Machine
-from ascendviz.model.local_memory import LocalMemory, Patch
+from ascendviz.model.local_memory import LocalMemory
+from ascendviz.model.patches import Patch
 from ascendviz.model.record import PIPES, S, V
 
 
