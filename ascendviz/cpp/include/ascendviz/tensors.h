@@ -1,0 +1,179 @@
+// Tensors are small values, as on the chip: slicing or copying one makes no call.
+#pragma once
+
+namespace AscendC {
+
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
+
+// A label that a tensor can carry. No instruction reads it.
+struct ShapeInfo {
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[8] = {}, originalShape[8] = {};
+    DataFormat dataFormat = DataFormat::ND;
+
+    ShapeInfo() = default;
+    ShapeInfo(uint8_t rank, const uint32_t *lengths, DataFormat format = DataFormat::ND)
+        : ShapeInfo(rank, lengths, rank, lengths, format) {}
+    ShapeInfo(uint8_t rank, const uint32_t *lengths, uint8_t originalRank,
+              const uint32_t *originalLengths, DataFormat format)
+        : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format) {
+        for (int i = 0; i < rank && i < 8; i++) shape[i] = lengths[i];
+        for (int i = 0; i < originalRank && i < 8; i++) originalShape[i] = originalLengths[i];
+    }
+};
+
+inline int GetShapeSize(const ShapeInfo &info) {
+    int size = 1;
+    for (int i = 0; i < info.shapeDim; i++) size *= info.shape[i];
+    return size;
+}
+
+}  // namespace AscendC
+
+namespace ascendviz {
+
+// What tensor(i) gives: it reads the element when it is used, and writes it when it is assigned.
+template <class Tensor, class T>
+struct Element {
+    Tensor place;
+
+    operator T() const { return place.GetValue(0); }
+    template <class Other>
+        requires std::is_class_v<T> && std::is_arithmetic_v<Other>
+    explicit operator Other() const { return place.GetValue(0); }
+    T operator=(T value) const { return place.SetValue(0, value), value; }
+    T operator=(const Element &other) const { return *this = T(other); }
+    T operator+=(T value) const { return *this = T(*this) + value; }
+    T operator-=(T value) const { return *this = T(*this) - value; }
+    T operator*=(T value) const { return *this = T(*this) * value; }
+    T operator/=(T value) const { return *this = T(*this) / value; }
+    T operator++() const { return *this += 1; }
+    T operator++(int) const { return (*this += 1) - 1; }
+    void send() const { ascendviz::send(T(*this)); }
+};
+
+class Tensor {
+public:
+    void SetShapeInfo(const AscendC::ShapeInfo &info) { shape_ = info; }
+    AscendC::ShapeInfo GetShapeInfo() const { return shape_; }
+
+protected:
+    const char *type_;
+    int64_t offset_ = 0;  // in bytes
+    AscendC::ShapeInfo shape_;
+
+    explicit constexpr Tensor(const char *type) : type_(type) {}
+};
+
+// A LocalTensor of any type.
+class Local : public Tensor {
+public:
+    void send() const { put(Tag::LOCAL, type_, id_, offset_); }
+
+protected:
+    int64_t id_ = 0;          // of the Python tensor that this one is a part of
+    int64_t given_end_ = -1;  // where SetSize ended it, if it did
+
+    using Tensor::Tensor;
+};
+
+// A GlobalTensor of any type.
+class Global : public Tensor {
+public:
+    void send() const { put_global(type_, int64_t(start_), offset_, size_); }
+
+protected:
+    const void *start_ = nullptr;
+    int64_t size_ = 0;  // in bytes, or 0 if it was not given
+
+    using Tensor::Tensor;
+};
+
+}  // namespace ascendviz
+
+namespace AscendC {
+
+template <class T>
+class LocalTensor : public ascendviz::Local {
+public:
+    using PrimType = T;
+
+    constexpr LocalTensor() : Local(ascendviz::type_name<T>()) {}
+    LocalTensor(TPosition pos, int64_t addr, int64_t tileSize) : LocalTensor() {
+        id_ = ascendviz::call<int64_t>("LocalTensor", ascendviz::Type<T>(), pos, addr, tileSize);
+    }
+    static LocalTensor from_id(int64_t id) {
+        LocalTensor tensor;
+        tensor.id_ = id;
+        return tensor;
+    }
+
+    LocalTensor operator[](int64_t index) const {
+        LocalTensor rest = *this;
+        rest.offset_ += index * int64_t(sizeof(T));
+        return rest;
+    }
+    ascendviz::Element<LocalTensor, T> operator()(int64_t index) const { return {(*this)[index]}; }
+
+    template <class Other>
+    LocalTensor<Other> ReinterpretCast() const {
+        LocalTensor<Other> tensor;
+        static_cast<Local &>(tensor) = *this;
+        tensor.type_ = ascendviz::type_name<Other>();
+        return tensor;
+    }
+
+    void SetSize(int64_t size) { given_end_ = offset_ + size * sizeof(T); }
+    void SetBufferLen(int64_t bytes) { given_end_ = offset_ + bytes; }
+    uint32_t GetSize() const {
+        if (given_end_ >= 0) return (given_end_ - offset_) / sizeof(T);
+        return ascendviz::call<uint32_t>(".get_size", *this);
+    }
+    uint32_t GetLength() const { return GetSize() * sizeof(T); }
+    uint64_t GetPhyAddr(int64_t index = 0) const {
+        return ascendviz::call<uint64_t>("@local_address", (*this)[index]);
+    }
+
+#include "generated/LocalTensor.h"
+
+    template <class>
+    friend class LocalTensor;
+};
+
+template <class T>
+class GlobalTensor : public ascendviz::Global {
+public:
+    using PrimType = T;
+
+    constexpr GlobalTensor() : Global(ascendviz::type_name<T>()) {}
+
+    void SetGlobalBuffer(T *buffer, uint64_t bufferSize = 0) {
+        start_ = buffer;
+        size_ = bufferSize * sizeof(T);
+        offset_ = 0;
+    }
+
+    GlobalTensor operator[](int64_t index) const {
+        GlobalTensor rest = *this;
+        rest.offset_ += index * int64_t(sizeof(T));
+        return rest;
+    }
+    ascendviz::Element<GlobalTensor, T> operator()(int64_t index) const { return {(*this)[index]}; }
+
+    template <class Other>
+    GlobalTensor<Other> ReinterpretCast() const {
+        GlobalTensor<Other> tensor;
+        static_cast<Global &>(tensor) = *this;
+        tensor.type_ = ascendviz::type_name<Other>();
+        return tensor;
+    }
+
+    T *GetPhyAddr(int64_t index = 0) const { return (T *)(int64_t(start_) + offset_) + index; }
+
+#include "generated/GlobalTensor.h"
+
+    template <class>
+    friend class GlobalTensor;
+};
+
+}  // namespace AscendC

@@ -1,0 +1,29 @@
+// The host's way to define a tiling. The result is a plain struct, so a kernel can use it too.
+#pragma once
+#include "kernel_operator.h"
+
+#define BEGIN_TILING_DATA_DEF(Name)                                              \
+    struct Name {                                                                \
+        size_t GetDataSize() const { return sizeof(Name); }                      \
+        void SaveToBuffer(void *buffer, size_t capacity) const {                 \
+            ASCENDVIZ_CHECK(capacity >= sizeof(Name), "the tiling fits its buffer"); \
+            __builtin_memcpy(buffer, this, sizeof(Name));                        \
+        }
+
+#define TILING_DATA_FIELD_DEF(Type, name)         \
+    Type name = 0;                                \
+    void set_##name(Type value) { name = value; } \
+    Type get_##name() const { return name; }
+
+#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                     \
+    Type name[count] = {};                                                               \
+    void set_##name(const Type *values) { __builtin_memcpy(name, values, sizeof name); } \
+    Type *get_##name() { return name; }
+
+#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name;
+#define END_TILING_DATA_DEF }
+#define REGISTER_TILING_DATA_CLASS(operator_name, Name)
+
+// The host defines its tilings in this namespace, and a kernel names them without it.
+namespace optiling {}
+using namespace optiling;

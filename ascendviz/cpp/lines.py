@@ -1,0 +1,103 @@
+"""From an address in compiled code to a line of the user's source.
+
+Users have no ``addr2line``, and each system has its own format of debug information. But the
+compiler's assembly marks each line with ``.loc`` on all of them. Each mark becomes a row of a
+table that is linked into the library: the address, the file's number, and the line.
+"""
+
+import bisect
+import linecache
+import os
+import re
+import struct
+from collections.abc import Collection, Sequence
+
+from ascendviz.cpp.source import unescape
+from ascendviz.cpp.toolchain import Target
+from ascendviz.model.record import Site
+
+_ROW = struct.Struct("Qii")
+NOT_THE_USERS = -1  # as a file's number
+
+_DIRECTIVE = re.compile(
+    r'^\t\.(?:file\t(?P<new>\d+) (?:"(?P<folder>.*)" )?"(?P<name>.*)"'
+    r"|loc\t(?P<file>\d+) (?P<line>\d+)|cfi_endproc).*$",
+    re.MULTILINE,
+)
+# "?" puts a row in its function's group, so that the linker drops both or neither.
+_SECTIONS = {"linux": 'ascendviz_lines,"aw?"', "macos": "__DATA,ascendviz_lines,regular,live_support"}
+_LOCAL_LABEL = {"linux": ".L", "macos": "L"}
+
+
+def with_line_table(assembly: str, files: Sequence[str], target: Target) -> str:
+    """`assembly`, with rows in place of its ``.loc`` marks. Only `files` are the user's."""
+    numbers = {os.path.normpath(file): number for number, file in enumerate(files)}
+    ours: dict[str, int] = {}  # by the assembly's own numbers
+    latest, count = None, 0
+
+    def replace(found: re.Match[str]) -> str:
+        nonlocal latest, count
+        if found["new"]:
+            path = os.path.join(unescape(found["folder"] or ""), unescape(found["name"]))
+            ours[found["new"]] = numbers.get(os.path.normpath(path), NOT_THE_USERS)
+            return ""
+        kept = "" if found["file"] else found[0]
+        file = ours[found["file"]] if found["file"] else NOT_THE_USERS  # a function ends
+        row = file, 0 if file == NOT_THE_USERS else int(found["line"])
+        if row == latest or (file != NOT_THE_USERS and row[1] == 0):
+            return kept
+        latest, count = row, count + 1
+        label = f"{_LOCAL_LABEL[target.system]}ascendviz{count}"
+        return (
+            f"{label}:\n.pushsection {_SECTIONS[target.system]}\n.p2align 3\n"
+            f".quad {label}\n.long {row[0]}, {row[1]}\n.popsection\n{kept}"
+        )
+
+    return _DIRECTIVE.sub(replace, assembly)
+
+
+class LineTable:
+    """The table of a library that has been loaded."""
+
+    def __init__(self, rows: bytes, files: Sequence[str]) -> None:
+        # Where one function ends, the next may start: a user's line must come after that mark.
+        self._rows = sorted(_ROW.iter_unpack(rows), key=lambda row: row[:2])
+        self._addresses = [address for address, _, _ in self._rows]
+        self._files = files
+
+    def site(self, return_addresses: Sequence[int]) -> Site | None:
+        """The innermost of the user's lines on a stack, with the lines that called it."""
+        sites = []
+        for address in return_addresses:
+            row = bisect.bisect_right(self._addresses, address - 1) - 1  # within the call
+            if row >= 0 and self._rows[row][1] != NOT_THE_USERS:
+                _, file, line = self._rows[row]
+                sites.append(Site(self._files[file], line, _function(self._files[file], line)))
+        if not sites:
+            return None
+        innermost, *callers = dict.fromkeys(sites)  # a recursion is shown once
+        return innermost._replace(callers=tuple(callers))
+
+
+def _function(file: str, line: int) -> str:
+    """The function that holds a line: the nearest above that is marked for the chip, or main."""
+    lines = linecache.getlines(file)
+    for number in reversed(range(min(line, len(lines)))):
+        if re.search(r"aicore|__global__|\bmain\s*\(", lines[number]):
+            head = " ".join(lines[number : number + 3])
+            names = re.findall(r"(\w+)\s*\(", head)
+            return next((name for name in names if not name.startswith("__")), "kernel")
+    return "kernel"
+
+
+def remember_sources(files: Collection[str]) -> None:
+    """Keep the text that was compiled, for findings to quote, whatever its encoding."""
+    for file in files:
+        if os.path.isfile(file):
+            with open(file, encoding="utf-8-sig", errors="replace") as stream:
+                remember(file, stream.read())
+
+
+def remember(file: str, text: str) -> None:
+    """Let `file` stand for `text`, which need not be on the disk."""
+    linecache.cache[file] = len(text), None, [f"{line}\n" for line in text.split("\n")], file

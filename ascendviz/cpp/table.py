@@ -1,0 +1,184 @@
+"""Where Ascend C++ does not follow from Python by the rules in `ascendviz.cpp.derive`.
+
+By those rules ``asc.data_copy_pad`` is ``DataCopyPad``, and ``block_len`` is ``blockLen``. Most of
+the language needs no row here.
+"""
+
+#: C++ names. The first is used in messages, and all can be written. ``Class.name`` is a member.
+NAMES: dict[str, tuple[str, ...]] = {
+    "bitwise_and": ("And",),
+    "bitwise_not": ("Not",),
+    "bitwise_or": ("Or",),
+    "compare_scalar": ("CompareScalar", "Compares"),
+    "get_task_ratio": ("GetTaskRation", "GetTaskRatio"),
+    "LoadData2DParams": ("LoadData2DParams", "LoadData2dParams"),
+    "PipeID": ("pipe_t",),
+    "QuantModes": ("QuantMode_t",),
+    "SelMode": ("SELMODE",),
+    "TCubeTiling.k_a": ("Ka",),
+    "TCubeTiling.k_b": ("Kb",),
+    "TCubeTiling.m": ("M",),
+    "TCubeTiling.n": ("N",),
+    "TPosition.VECCALC": ("VECCALC", "LCM"),
+    "TPipe.alloc_event_id": ("AllocEventID",),
+    "TPipe.fetch_event_id": ("FetchEventID",),
+    "TPipe.release_event_id": ("ReleaseEventID",),
+    "TQueBind.deque": ("DeQue",),
+    "TQueBind.enque": ("EnQue",),
+    "get_tpipe_ptr": ("GetTPipePtr",),
+    "ascend_is_aic": ("ASCEND_IS_AIC",),
+    "ascend_is_aiv": ("ASCEND_IS_AIV",),
+    "register_matmul": ("REGIST_MATMUL_OBJ",),
+    "float16": ("half",),
+    "bfloat16": ("bfloat16_t",),
+    "float32": ("float",),
+}
+
+#: Enumerations that are outside the namespace AscendC, and whose members need no prefix.
+PLAIN_ENUMS = {"PipeID", "QuantModes", "MemDsbT"}
+#: Enumerations that are outside the namespace AscendC, but whose members need their prefix.
+GLOBAL_ENUMS = {"CubeFormat"}
+
+#: Calls that can be given two element types, as in ``Cast<float, half>(...)``.
+TWO_TYPES = {"axpy", "cast", "compare", "compare_scalar", "mul_add_dst", "select"}
+#: Calls whose first template argument is the type of this operand, and not of the first.
+TYPED_BY = {"compare": "src0"}
+#: Operands that may be a tensor or a number.
+TENSOR_OR_SCALAR = {"select.src1"}
+
+#: The parameters of a struct's constructors, where they are not simply its fields in order. Braces
+#: such as ``{1, length, 0, 0}`` choose between structs by how many values they hold.
+CONSTRUCTORS: dict[str, tuple[str, ...]] = {
+    "DataCopyParams": ("block_count block_len src_stride dst_stride",),
+    "DataCopyExtParams": ("block_count block_len src_stride dst_stride rsv",),
+    "FixpipeParamsV220": (
+        "n_size m_size src_stride dst_stride relu_en",
+        "n_size m_size src_stride dst_stride relu_en quant_pre deq_scalar nd_num src_nd_stride "
+        "dst_nd_stride unit_flag",
+    ),
+}
+
+#: Python's names that get no generated C++: the headers in include/ have them, or C++ has no use
+#: for them.
+NOT_GENERATED = {
+    *["ConstExpr", "DataType", "Field", "GlobalAddress", "Kernel", "KernelType", "Struct"],
+    *["StructField", "ceildiv", "jit", "number", "pointer_cast", "range", "static_range"],
+    *["MatmulType", "ascend_is_aic", "ascend_is_aiv", "get_tpipe_ptr", "printf"],
+    *["GlobalTensor.get_phy_addr", "GlobalTensor.set_global_buffer"],
+    *["LocalTensor.get_length", "LocalTensor.get_phy_addr", "LocalTensor.get_size"],
+    *["LocalTensor.reinterpret_cast", "LocalTensor.set_buffer_len", "LocalTensor.set_size"],
+}
+#: Classes that are written in include/, where they take in their generated methods.
+WRITTEN_CLASSES = {"GlobalTensor", "LocalTensor", "TPipe"}
+
+#: The template parameters of classes. They go to ``__init__`` as a call's parameters do, below.
+CLASS_TEMPLATES = {
+    "TQueBind": "TPosition src, TPosition dst, int32_t depth, auto = 0",
+    "TQue": "TPosition pos, int32_t depth, auto = 0",
+    "TBuf": "TPosition pos = TPosition::VECCALC",
+    "Matmul": "class a, class b, class c, class = c",
+}
+
+#: Whole declarations, for calls and methods. How one reaches Python:
+#:
+#: - A parameter, or a template parameter, goes to Python's parameter of the same name. The type
+#:   ``T`` goes to ``dtype``.
+#: - One that Python lacks must keep its default, or the call is "not modelled". One with no name
+#:   has no effect on this chip.
+#: - ``const uint32_t shape[dim]`` is a tuple of ``dim`` numbers.
+#: - ``uint64_t &count``, with no ``const``, receives what Python returns.
+#: - A declaration with a body of its own is used as it stands.
+DECLARATIONS: dict[str, tuple[str, ...]] = {
+    "set_flag": ("template <HardEvent event> void SetFlag(int64_t eventId)",),
+    "wait_flag": ("template <HardEvent event> void WaitFlag(int64_t eventId)",),
+    "pipe_barrier": ("template <pipe_t pipe> void PipeBarrier()",),
+    "cross_core_set_flag": (
+        "template <uint8_t modeId, pipe_t pipe> void CrossCoreSetFlag(int64_t flagId)",
+    ),
+    "cross_core_wait_flag": (
+        "template <uint8_t modeId = 0, pipe_t pipe = PIPE_S> "
+        "void CrossCoreWaitFlag(int64_t flagId)",
+    ),
+    "sync_all": (
+        "template <bool isAivOnly = true> void SyncAll()",
+        "template <bool isAivOnly = true> "
+        "void SyncAll(const Global &gmWorkspace, const Local &ubWorkspace, int64_t usedCores = 0)",
+    ),
+    "data_sync_barrier": ("template <MemDsbT arg0> void DataSyncBarrier()",),
+    "data_cache_clean_and_invalid": (
+        "template <class T, CacheLine entireType, DcciDst dcciDst = DcciDst::CACHELINE_OUT> "
+        "void DataCacheCleanAndInvalid(const GlobalTensor<T> &dst)",
+    ),
+    "mmad": (
+        "template <class = void, class = void, class = void> "
+        "void Mmad(const Local &dst, const Local &fm, const Local &filter, "
+        "const MmadParams &params)",
+    ),
+    "fixpipe": (
+        "template <class = void, class = void, const FixpipeConfig &config = CFG_ROW_MAJOR> "
+        "void Fixpipe(const Global &dst, const Local &src, const FixpipeParamsV220 &params)",
+    ),
+    "register_matmul": (
+        "template <class Tiling = TCubeTiling, class... More> "
+        "void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
+        "const Tiling *tiling = nullptr, More &&...more) {"
+        ' if (tiling) call("register_matmul", *pipe, workspace, matmul, TCubeTiling(*tiling));'
+        ' else call("register_matmul", *pipe, workspace, matmul);'
+        " if constexpr (sizeof...(more) > 0) RegisterMatmul(pipe, workspace, more...); }",
+        "inline void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
+        "std::nullptr_t) { RegisterMatmul(pipe, workspace, matmul); }",
+    ),
+    "GlobalTensor.get_value": ("T GetValue(int64_t offset) const",),
+    "GlobalTensor.set_value": ("void SetValue(int64_t offset, T value) const",),
+    "GlobalTensor.set_l2_cache_hint": (
+        "template <CacheRwMode rwMode = CacheRwMode::RW> void SetL2CacheHint(CacheMode mode) const",
+    ),
+    "LocalTensor.get_value": ("T GetValue(int64_t index) const",),
+    "LocalTensor.set_value": (
+        "template <class = void> void SetValue(int64_t index, T value) const",
+    ),
+    "TBuf.get": (
+        "template <class T> LocalTensor<T> Get() const",
+        "template <class T> LocalTensor<T> Get(int64_t len) const",
+        # A TBuf is a queue to the compiler, and these do nothing more on one.
+        "template <class T> LocalTensor<T> AllocTensor() const",
+        "template <class T> void FreeTensor(const LocalTensor<T> &) const {}",
+    ),
+    "TPipe.init_buffer": (
+        "bool InitBuffer(const Handle &que, int64_t num, int64_t len) const",
+        "bool InitBuffer(const Handle &que, int64_t num) const",
+    ),
+    "TPipe.fetch_event_id": (
+        "TEventID FetchEventID(HardEvent event) const",
+        "template <HardEvent event> TEventID FetchEventID() const",
+    ),
+    "TPipe.alloc_event_id": ("template <HardEvent event> TEventID AllocEventID() const",),
+    "TPipe.release_event_id": ("template <HardEvent event> void ReleaseEventID(int64_t id) const",),
+    "Matmul.init": (
+        "void Init(const TCubeTiling *tiling, const void * = nullptr) const "
+        '{ call(".init", *this, TCubeTiling(*tiling)); }',
+    ),
+    "Matmul.iterate_all": (
+        "template <bool sync = true> void IterateAll(const Global &tensor, int64_t enAtomic = 0, "
+        "bool enSequentialWrite = false) const",
+    ),
+}
+
+#: Headers of CANN that add nothing here to kernel_operator.h.
+HEADER_ALIASES = (
+    "adv_api/matmul_intf.h",
+    "basic_api/kernel_basic_intf.h",
+    "kernel_basic_intf.h",
+    "kernel_common.h",
+    "kernel_operator_intf.h",
+    "kernel_tiling/kernel_tiling.h",
+    "kernel_type.h",
+    "kernel_utils.h",
+    "lib/matmul_intf.h",
+)
+
+#: Pieces of Python that messages show, and that are not a name or a call.
+PHRASES = {
+    "if asc.ascend_is_aic():": "if ASCEND_IS_AIC",
+    "if asc.ascend_is_aiv():": "if ASCEND_IS_AIV",
+}
