@@ -146,7 +146,7 @@ class _Builder:
 
     def zig(self, *arguments: str | Path, source: Source | None = None) -> str:
         done = run_zig(*arguments, scratch=self.scratch)
-        if done.returncode:
+        if done.returncode or diagnostics.tests_undefined_macro(done.stderr):
             raise diagnostics.explain(done.stderr, source, self.include)
         return done.stdout
 
@@ -191,7 +191,7 @@ class _Builder:
         # Preprocessing with exceptions off leaves them out of the library's headers too.
         for exceptions in ("-fno-exceptions", "-fexceptions"):
             text = self.zig(
-                *["c++", "-target", self.target.for_zig, "-E", "-w", *_LANGUAGE, exceptions],
+                *["c++", "-target", self.target.for_zig, "-E", "-Wundef", *_LANGUAGE, exceptions],
                 *["-fno-caret-diagnostics", "-fno-show-column", "-fno-sanitize=all", *options],
                 *["-isystem", self.include, "-x", "c++", path],
             )

@@ -45,6 +45,19 @@ def generated() -> dict[str, str]:
     return headers | dict.fromkeys(table.HEADER_ALIASES, '#include "kernel_operator.h"\n')
 
 
+def forwarded() -> dict[str, Any]:
+    """Every function and ``Class.method`` that has generated C++."""
+    found = {}
+    for name, thing in language().items():
+        if name in table.NOT_GENERATED or derive.is_enum(thing) or derive.is_struct(thing):
+            continue
+        if inspect.isclass(thing):
+            found |= methods(thing)
+        elif inspect.isfunction(thing):
+            found[name] = thing
+    return {name: call for name, call in found.items() if name not in table.NOT_GENERATED}
+
+
 def _prefixed(text: str) -> str:
     types, calls = "|".join(_WIRE_NAMES), "|".join(_WIRE_CALLS)
     return re.sub(rf'(?<![\w:"])((?:{types})\b|(?:{calls})(?=[(<]))', r"ascendviz::\1", text)

@@ -6,10 +6,12 @@ table that is linked into the library: the address, the file's number, and the l
 """
 
 import bisect
+import itertools
 import linecache
 import os
 import re
 import struct
+import zlib
 from collections.abc import Collection, Sequence
 
 from ascendviz.cpp.source import unescape
@@ -64,6 +66,7 @@ class LineTable:
         self._rows = sorted(_ROW.iter_unpack(rows), key=lambda row: row[:2])
         self._addresses = [address for address, _, _ in self._rows]
         self._files = files
+        self._wrappers: dict[str, bool] = {}
 
     def site(self, return_addresses: Sequence[int]) -> Site | None:
         """The innermost of the user's lines on a stack, with the lines that called it."""
@@ -75,19 +78,36 @@ class LineTable:
                 sites.append(Site(self._files[file], line, _function(self._files[file], line)))
         if not sites:
             return None
-        innermost, *callers = dict.fromkeys(sites)  # a recursion is shown once
-        return innermost._replace(callers=tuple(callers))
+        sites = list(dict.fromkeys(sites))  # a recursion is shown once
+        wrappers = len(list(itertools.takewhile(self._is_in_wrapper, sites)))
+        return sites[0]._replace(callers=tuple(sites[1 : wrappers + 1]))
+
+    def _is_in_wrapper(self, site: Site) -> bool:
+        """Whether a line says too little without its caller: its function is handed the tensors
+        or the event, or is called from several places."""
+        head = _head(site.file, site.line)
+        if head not in self._wrappers:
+            call = re.compile(rf"\b{site.function}\s*(<.*>)?\s*\(")
+            texts = (text for file in self._files for text in linecache.getlines(file))
+            calls = sum(len(call.findall(text)) for text in texts if "aicore" not in text)
+            is_handed = re.search(r"Tensor|HardEvent|pipe_t|TQue", head) is not None
+            self._wrappers[head] = "__global__" not in head and (is_handed or calls > 1)
+        return self._wrappers[head]
 
 
-def _function(file: str, line: int) -> str:
-    """The function that holds a line: the nearest above that is marked for the chip, or main."""
+def _head(file: str, line: int) -> str:
+    """The head of the function that holds a line: the nearest above that is the chip's, or main."""
     lines = linecache.getlines(file)
     for number in reversed(range(min(line, len(lines)))):
         if re.search(r"aicore|__global__|\bmain\s*\(", lines[number]):
-            head = " ".join(lines[number : number + 3])
-            names = re.findall(r"(\w+)\s*\(", head)
-            return next((name for name in names if not name.startswith("__")), "kernel")
-    return "kernel"
+            has_template = number > 0 and lines[number - 1].lstrip().startswith("template")
+            return "".join(lines[number - has_template : number + 12]).partition("{")[0]
+    return ""
+
+
+def _function(file: str, line: int) -> str:
+    names = re.findall(r"(\w+)\s*\(", _head(file, line))
+    return next((name for name in names if not name.startswith("__")), "kernel")
 
 
 def remember_sources(files: Collection[str]) -> None:
@@ -101,3 +121,11 @@ def remember_sources(files: Collection[str]) -> None:
 def remember(file: str, text: str) -> None:
     """Let `file` stand for `text`, which need not be on the disk."""
     linecache.cache[file] = len(text), None, [f"{line}\n" for line in text.split("\n")], file
+
+
+def remember_text(name: str, text: str) -> str:
+    """A made-up path for C++ that is in no file. Another text gets another path, so that the
+    findings of an earlier run still quote their own lines."""
+    file = f"/ascendviz-text/{zlib.crc32(text.encode()):08x}/{name}"
+    remember(file, text)
+    return file

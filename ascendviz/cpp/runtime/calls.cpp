@@ -190,7 +190,7 @@ CoreState &core_state() noexcept {
 
 // Runs body(argument) to its end, or until Python raises an exception.
 EXPORTED void ascendviz_run(Body body, void *argument, Link *link) {
-    Thread thread = {.link = link, .offset = NO_OFFSET};
+    Thread thread = {.link = link, .fuel = FUEL, .offset = NO_OFFSET};
     running_on = pthread_self();
     last_to_run = nullptr;
     current = &thread;
@@ -201,6 +201,17 @@ EXPORTED void ascendviz_run(Body body, void *argument, Link *link) {
     const RawAccess &unfinished = thread.pending;
     if (unfinished.size) memcpy(unfinished.address, unfinished.memory, unfinished.size);
     current = nullptr;
+}
+
+// A body that runs a program. Its argument mirrors ascendviz.cpp.program.MainCall.
+struct MainCall {
+    int (*main)(int, char **);
+    char **arguments;
+    int count, status;
+};
+
+EXPORTED void ascendviz_call_main(MainCall *call) {
+    call->status = call->main(call->count, call->arguments);
 }
 
 EXPORTED void ascendviz_catch_signals() {

@@ -13,7 +13,6 @@
 namespace ascendviz {
 namespace {
 
-constexpr int64_t FUEL = 1 << 20;           // mirrored by ascendviz.cpp.watch
 constexpr int64_t MOST_STACK_BYTES = 1 << 20;  // Python needs the rest
 
 // Notes where the code is. True if it is a kernel's, which is watched more closely than the host's.

@@ -13,6 +13,7 @@ namespace ascendviz {
 
 constexpr int MOST_CALLERS = 24;
 constexpr int MOST_WORDS = 256;
+constexpr int64_t FUEL = 1 << 20;  // basic blocks between two ticks. See ascendviz.cpp.services.
 
 struct Word {
     Tag tag;

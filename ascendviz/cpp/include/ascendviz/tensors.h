@@ -163,8 +163,8 @@ public:
     template <class Other>
     GlobalTensor<Other> ReinterpretCast() const {
         GlobalTensor<Other> tensor;
-        static_cast<Global &>(tensor) = *this;
-        tensor.type_ = ascendviz::type_name<Other>();
+        tensor.start_ = GetPhyAddr();
+        tensor.size_ = size_ ? size_ - offset_ : 0;
         return tensor;
     }
 

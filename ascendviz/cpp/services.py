@@ -1,0 +1,220 @@
+"""What compiled code asks of the bridge itself, and not of `asc`. In C++ the names start with "@".
+
+The runtime's own requests always carry four numbers, so their methods ignore the spare ones.
+"""
+
+import ctypes
+import mmap
+import sys
+from collections.abc import Iterator
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from ascendviz import asc
+from ascendviz.asc.dtypes import UNKNOWN
+from ascendviz.cpp import faults
+from ascendviz.cpp.statics import Statics
+from ascendviz.model.core import Core
+from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
+from ascendviz.model.region import Region, host_address
+
+BLOCKS_PER_TICK = 1 << 20  # FUEL, in runtime/runtime.h
+MOST_IDLE_TICKS = 200  # about a second
+LOCAL_WINDOW_BYTES = 1 << 24  # a LocalTensor's GetPhyAddr, modulo this, is its place on the chip
+_UNSIGNED = {1: asc.uint8, 2: asc.uint16, 4: asc.uint32, 8: asc.uint64}
+
+
+class Surroundings(Protocol):
+    """What the cores of one run share."""
+
+    statics: Statics
+    tiling_key: int | None
+    has_endless_loop: bool
+
+    def locate(self, address: int) -> tuple[Region, int] | None:
+        """The array that C++ reaches at an address, and the byte offset in it."""
+
+    def workspace(self) -> int:
+        """The address of the kernel's workspace, or 0."""
+
+
+def known(value: Any) -> Any:
+    """`value`, unless the run skipped it."""
+    if value is UNKNOWN:
+        raise BadArgument(
+            "The kernel reads a computed value, which values=False skips. C++ cannot go on "
+            "without it.",
+            "Launch with values=True.",
+        )
+    return value
+
+
+class Services:
+    """The services for one core."""
+
+    def __init__(self, core: Core, run: Surroundings) -> None:
+        self._core, self._run = core, run
+        self._idle_ticks, self._time_at_tick = 0, -1.0
+        self._keys_tested: list[int] = []
+        self._addressed: dict[asc.LocalTensor, None] = {}
+        self._window: np.ndarray[Any, Any] | None = None
+
+    # Loads and stores through pointers. They are scalar accesses, as GetValue and SetValue are.
+
+    def load(self, address: int, size: int, values: int, *_: int) -> bool:
+        """Read into `values`. False if the address is the host's, which C++ then reads itself."""
+        if self._tensor_at(address, 1) is None:
+            return False
+        for start, length in _pieces(address, size):
+            tensor: Any = self._tensor_at(start, length)
+            content = known(tensor.get_value(0)).to_bytes(length, sys.byteorder)
+            ctypes.memmove(values + start - address, content, length)
+        return True
+
+    def before_store(self, address: int, size: int, *_: int) -> bool:
+        if self._tensor_at(address, 1) is None:
+            raise Fault(
+                Kind.CRASH,
+                f"The kernel writes {size:,} bytes at {_described(address)}, which is neither in "
+                f"GM nor one of its own variables.",
+                "Check the pointer, and the index.",
+            )
+        return True
+
+    def store(self, address: int, size: int, values: int, *_: int) -> None:
+        for start, length in _pieces(address, size):
+            content = ctypes.string_at(values + start - address, length)
+            tensor: Any = self._tensor_at(start, length)
+            tensor.set_value(0, int.from_bytes(content, sys.byteorder))
+
+    def _tensor_at(self, address: int, size: int) -> asc.GlobalTensor | asc.LocalTensor | None:
+        if place := self._run.locate(address):
+            tensor = asc.GlobalTensor()
+            tensor.set_global_buffer(asc.GlobalAddress(*place, _UNSIGNED[size]))
+            return tensor
+        if self._addressed and 0 <= (offset := address - self._window_start) < LOCAL_WINDOW_BYTES:
+            nearest = min(self._addressed, key=lambda t: max(t.offset - offset, offset - t.end + 1))
+            as_bytes = nearest.reinterpret_cast(asc.uint8)
+            return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size])
+        return None
+
+    def local_address(self, tensor: asc.LocalTensor) -> int:
+        """An address that C++ can follow, which stands for a tensor's place on the chip."""
+        if self._window is None:
+            pages = mmap.mmap(-1, 2 * LOCAL_WINDOW_BYTES, access=mmap.ACCESS_COPY)
+            self._window = np.frombuffer(pages, np.uint8)
+            self._window_start = host_address(self._window)
+            self._window_start += -self._window_start % LOCAL_WINDOW_BYTES
+        self._addressed[tensor] = None
+        return self._window_start + tensor.offset
+
+    def before_static_store(self, address: int, size: int, *_: int) -> None:
+        self._run.statics.before_store(address, size)
+
+    def resume(self) -> None:
+        self._run.statics.give_to(self)
+
+    # The tiling
+
+    def check_tiling(self, address: int, size: int) -> None:
+        if address < mmap.PAGESIZE:
+            raise BadArgument("The kernel reads its tiling from a null pointer.", "Pass a tiling.")
+        if place := self._run.locate(address):
+            region, offset = place
+            if not 0 <= offset <= len(region.bytes) - size:
+                raise Fault(
+                    Kind.OUT_OF_BOUNDS,
+                    f"The tiling's struct has {size:,} bytes, but {region.name} holds only "
+                    f"{len(region.bytes) - offset:,}.",
+                    "Give the host and the kernel the same struct.",
+                )
+
+    def tiling_key_is(self, key: int) -> bool:
+        self._keys_tested.append(key)
+        return key == (self._run.tiling_key or 0)
+
+    def check_tiling_key(self) -> None:
+        """For a core that did nothing at all: a wrong key must not look like a correct kernel."""
+        key = self._run.tiling_key
+        if self._keys_tested and (key or 0) not in self._keys_tested:
+            given = "No tiling key was given" if key is None else f"The tiling key is {key}"
+            tested = ", ".join(map(str, dict.fromkeys(self._keys_tested)))
+            message = f"{given}, and the kernel has code only for {tested}. So it did nothing."
+            raise BadArgument(message, "Launch with one of those as the tiling key.")
+
+    def system_workspace(self) -> int:
+        return self._run.workspace()
+
+    # The compiler's own calls
+
+    def set_flag_between(self, source: asc.PipeID, target: asc.PipeID, number: int) -> None:
+        asc.set_flag(_event(source, target), number)
+
+    def wait_flag_between(self, source: asc.PipeID, target: asc.PipeID, number: int) -> None:
+        asc.wait_flag(_event(source, target), number)
+
+    def print(self, address: int, size: int) -> None:
+        sys.stdout.write(ctypes.string_at(address, size).decode(errors="replace"))
+
+    # Faults
+
+    def tick(self, *_: int) -> None:
+        """The code has run for a while. This call also lets Python notice Ctrl-C."""
+        now = self._core.scalar.free
+        self._idle_ticks = self._idle_ticks + 1 if now == self._time_at_tick else 0
+        self._time_at_tick = now
+        # Once one core is stuck, the run has failed, and the others need not take as long.
+        if self._idle_ticks > (2 if self._run.has_endless_loop else MOST_IDLE_TICKS):
+            self._run.has_endless_loop = True
+            raise Fault(
+                Kind.HANG,
+                f"The kernel has taken {MOST_IDLE_TICKS * BLOCKS_PER_TICK // 10**6} million steps "
+                f"without issuing an instruction, and is still in this loop.",
+                "Check that the loop ends. An unsigned counter is never below 0.",
+            )
+
+    def overflow(self, check: int, left: int, right: int, operation: int) -> None:
+        self._core.report(Kind.OVERFLOW, *faults.overflow(check, left, right, chr(operation)))
+
+    def bad_division(self, check: int, left: int, right: int, *_: int) -> NoReturn:
+        raise faults.bad_division(check, left, right)
+
+    def bad_index(self, check: int, index: int, *_: int) -> NoReturn:
+        raise faults.bad_index(check, index)
+
+    def crashed(self, number: int, *_: int) -> NoReturn:
+        raise faults.crash(number)
+
+    def assertion_failed(self, condition: str) -> NoReturn:
+        raise faults.failed_assertion(condition)
+
+    def stack_overflow(self, *_: int) -> NoReturn:
+        message = "The kernel's variables and calls take more than 1 MiB of stack."
+        raise Fault(Kind.CRASH, message, "Look for a recursion with no end, or a large array.")
+
+    def exit(self, status: int) -> NoReturn:
+        raise Fault(Kind.CRASH, f"The kernel calls exit({status}), which only the host has.")
+
+    def not_modelled(self, what: str) -> NoReturn:
+        raise NotModelled(f"This call with {what} is not modelled.")
+
+
+def _pieces(address: int, size: int) -> Iterator[tuple[int, int]]:
+    """The aligned accesses, of up to 8 bytes, that cover some bytes."""
+    end = address + size
+    while address < end:
+        length = next(n for n in (8, 4, 2, 1) if address % n == 0 and address + n <= end)
+        yield address, length
+        address += length
+
+
+def _described(address: int) -> str:
+    return "a null pointer" if 0 <= address < mmap.PAGESIZE else "an address"
+
+
+def _event(source: asc.PipeID, target: asc.PipeID) -> asc.HardEvent:
+    name = f"{source.name}_{target.name}".replace("PIPE_", "")
+    if name not in asc.HardEvent.__members__:
+        raise NotModelled(f"A flag from {source.name} to {target.name} is not modelled.")
+    return asc.HardEvent[name]
