@@ -100,7 +100,8 @@ class Bridge:
             owner = SERVICES
         elif words and words[0][0] == Tag.HANDLE:
             owner = _checked_handle(words.pop(0)[2], objects)
-        arguments = self._arguments(words, objects)
+        with core.as_one_call():
+            arguments = self._arguments(words, objects)
         function = self._function(name, objects[owner] if owner else next(iter(arguments), None))
         if keywords:
             function = partial(_with_keywords, function, keywords)

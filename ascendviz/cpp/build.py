@@ -122,9 +122,14 @@ def _file_digests(paths: Iterable[str]) -> dict[str, str | None]:
 @cache
 def _version() -> str:
     """Changes when the compiler, the language or this package does."""
-    own = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".h", ".cpp"))
-    compiler = f"{zig()} {zig().stat().st_size}"
-    return _digest(compiler, repr(headers.generated()), *(path.read_bytes() for path in own))
+    # The sources of asc stand for the generated headers, which take longer to make than to load.
+    return _version_of(PACKAGE, PACKAGE.with_name("asc"))
+
+
+def _version_of(*folders: Path) -> str:
+    files = sorted(path for folder in folders for path in folder.rglob("*"))
+    contents = [path.read_bytes() for path in files if path.suffix in (".py", ".h", ".cpp")]
+    return _digest(f"{zig()} {zig().stat().st_size}", *contents)
 
 
 @contextmanager
@@ -232,9 +237,9 @@ class _Builder:
         return assembly, listing
 
     def runtime(self) -> list[Path]:
-        objects = []
+        objects, version = [], _version_of(PACKAGE / "runtime", PACKAGE / "include")
         for source in sorted((PACKAGE / "runtime").glob("*.cpp")):
-            name = f"{source.stem}-{self.target.for_zig}-{_version()}.o"
+            name = f"{source.stem}-{self.target.for_zig}-{version}.o"
             objects.append(kept := cache_folder() / "builds" / name)
             if not kept.exists():
                 self.zig(

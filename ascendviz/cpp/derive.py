@@ -161,7 +161,9 @@ def _retyped(parameters: list[Parameter], old: str, new: str) -> tuple[Parameter
     return tuple(Parameter(new, p.name) if p.type == old else p for p in parameters)
 
 
-def overloads(python_name: str, signature: inspect.Signature) -> Iterator[Declaration]:
+def overloads(
+    python_name: str, signature: inspect.Signature, is_vector_call: bool
+) -> Iterator[Declaration]:
     """The declarations for one form of a function, or of a ``Class.method``."""
     is_method = "." in python_name
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -183,8 +185,9 @@ def overloads(python_name: str, signature: inspect.Signature) -> Iterator[Declar
         elif typed is None:
             variants = [(flags, _retyped(parameters, SCALAR, "double"))]
         else:
-            # Counted forms take isSetMask too, though Python's may not.
-            spare = () if flags else (Parameter("bool", "isSetMask", "true"),)
+            # Every vector instruction takes isSetMask, though Python's form may not.
+            needs_one = is_vector_call and not flags
+            spare = (Parameter("bool", "isSetMask", "true"),) if needs_one else ()
             variants = [((element, *flags, *spare), tuple(typed))]
             if python_name in table.TWO_TYPES:
                 both = Parameter("class"), Parameter("class"), *flags, *spare

@@ -190,7 +190,7 @@ def declarations(python_name: str, function: Any) -> dict[Declaration, inspect.S
         # Of two overloads that C++ cannot tell apart, the first stays.
         distinct: dict[object, tuple[Declaration, inspect.Signature]] = {}
         for signature in signatures:
-            for found in derive.overloads(python_name, signature):
+            for found in derive.overloads(python_name, signature, hasattr(function, "forms")):
                 types = [parameter.type for parameter in found.parameters]
                 counted = sum(parameter.is_type for parameter in found.template)
                 distinct.setdefault((found.name, counted, *types), (found, signature))

@@ -1,13 +1,14 @@
 """The names of the language, in Python and in C++."""
 
 import inspect
-import re
+from functools import cache
 from typing import Any
 
 from ascendviz import asc
 from ascendviz.cpp import table
 
 
+@cache
 def language() -> dict[str, Any]:
     """Every public name of `asc` and `asc.adv`, with what it names."""
     return {name: getattr(module, name) for module in (asc, asc.adv) for name in module.__all__}
@@ -40,7 +41,7 @@ def lower_camel(name: str) -> str:
 
 def folded(name: str) -> str:
     """A name without its case and underscores, which is the same in both languages."""
-    return re.sub("_", "", name).lower()
+    return name.replace("_", "").lower()
 
 
 def call_names(python_name: str) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from ascendviz import asc
+from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import UNKNOWN
 from ascendviz.cpp import faults
 from ascendviz.cpp.statics import Statics
@@ -58,22 +59,24 @@ class Services:
         self._idle_ticks, self._time_at_tick = 0, -1.0
         self._keys_tested: list[int] = []
         self._addressed: dict[asc.LocalTensor, None] = {}
-        self._window: np.ndarray[Any, Any] | None = None
+        self._window: Array | None = None
+        self._window_start = 0
 
     # Loads and stores through pointers. They are scalar accesses, as GetValue and SetValue are.
 
     def load(self, address: int, size: int, values: int, *_: int) -> bool:
         """Read into `values`. False if the address is the host's, which C++ then reads itself."""
-        if self._tensor_at(address, 1) is None:
+        if not self._is_the_models(address):
             return False
-        for start, length in _pieces(address, size):
-            tensor: Any = self._tensor_at(start, length)
-            content = known(tensor.get_value(0)).to_bytes(length, sys.byteorder)
-            ctypes.memmove(values + start - address, content, length)
+        with self._core.as_one_call():
+            for start, length in _pieces(address, size):
+                value = known(self._tensor_at(start, length).get_value(0))
+                content = value.to_bytes(length, sys.byteorder)
+                ctypes.memmove(values + start - address, content, length)
         return True
 
     def before_store(self, address: int, size: int, *_: int) -> bool:
-        if self._tensor_at(address, 1) is None:
+        if not self._is_the_models(address):
             raise Fault(
                 Kind.CRASH,
                 f"The kernel writes {size:,} bytes at {_described(address)}, which is neither in "
@@ -83,21 +86,24 @@ class Services:
         return True
 
     def store(self, address: int, size: int, values: int, *_: int) -> None:
-        for start, length in _pieces(address, size):
-            content = ctypes.string_at(values + start - address, length)
-            tensor: Any = self._tensor_at(start, length)
-            tensor.set_value(0, int.from_bytes(content, sys.byteorder))
+        with self._core.as_one_call():
+            for start, length in _pieces(address, size):
+                content = ctypes.string_at(values + start - address, length)
+                self._tensor_at(start, length).set_value(0, int.from_bytes(content, sys.byteorder))
 
-    def _tensor_at(self, address: int, size: int) -> asc.GlobalTensor | asc.LocalTensor | None:
+    def _is_the_models(self, address: int) -> bool:
+        is_local = self._addressed and 0 <= address - self._window_start < LOCAL_WINDOW_BYTES
+        return bool(is_local or self._run.locate(address))
+
+    def _tensor_at(self, address: int, size: int) -> asc.GlobalTensor | asc.LocalTensor:
         if place := self._run.locate(address):
             tensor = asc.GlobalTensor()
             tensor.set_global_buffer(asc.GlobalAddress(*place, _UNSIGNED[size]))
             return tensor
-        if self._addressed and 0 <= (offset := address - self._window_start) < LOCAL_WINDOW_BYTES:
-            nearest = min(self._addressed, key=lambda t: max(t.offset - offset, offset - t.end + 1))
-            as_bytes = nearest.reinterpret_cast(asc.uint8)
-            return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size])
-        return None
+        offset = address - self._window_start
+        nearest = min(self._addressed, key=lambda t: max(t.offset - offset, offset - t.end + 1))
+        as_bytes = nearest.reinterpret_cast(asc.uint8)
+        return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size])
 
     def local_address(self, tensor: asc.LocalTensor) -> int:
         """An address that C++ can follow, which stands for a tensor's place on the chip."""

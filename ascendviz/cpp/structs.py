@@ -21,7 +21,7 @@ import ml_dtypes
 import numpy as np
 
 from ascendviz.cpp.names import folded, language
-from ascendviz.model.footprint import Array
+from ascendviz._support.types import Array
 
 NUMBER_TYPES: dict[str, Any] = {
     "bool": np.bool_,
@@ -63,7 +63,7 @@ def read_layouts(listing: str) -> dict[str, Layout]:
     return {
         plain_type(name): Layout(size=int(size), members=_MEMBER.findall(members))
         for name, members, size in _RECORD.findall(listing)
-        if members and not re.match(r"(\w+ )?(std::|ascendviz::|_)", name)
+        if members and not re.match(r"(\w+ )?(std::|ascendviz::|[_(])", name)
     }
 
 

@@ -42,7 +42,7 @@ template <class Kernel, class... Argument>
 void run_on_cores(const char *name, int64_t blocks, Kernel kernel, Argument... arguments) {
     auto closure = [=] { kernel(arguments...); };
     Body body = [](void *argument) { (*static_cast<decltype(closure) *>(argument))(); };
-    call("@launch", name, blocks, body, &closure, sizeof closure, pointer_or_null(arguments)...);
+    call("@launch", name, blocks, body, &closure, pointer_or_null(arguments)...);
 }
 
 // name<<<blocks, l2, stream>>>(...) is rewritten to launcher(..., blocks, l2, stream)(...).
