@@ -14,4 +14,5 @@ dependencies:
   - papermill
   - pip
   - pip:
+      - ziglang
       - .

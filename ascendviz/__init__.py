@@ -1,6 +1,7 @@
 """A workbook that teaches how Ascend C kernels work, by running them on a model of the chip."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from ascendviz import asc, layouts, tiling
@@ -19,7 +20,7 @@ from ascendviz.model.replay import replay
 from ascendviz.model.run import KernelError, KernelWarning, Run
 
 if TYPE_CHECKING:
-    from ascendviz import ops, views, workbook
+    from ascendviz import cpp, ops, views, workbook
 
 __all__ = [
     "PIPES",
@@ -36,6 +37,7 @@ __all__ = [
     "Trace",
     "asc",
     "compare",
+    "cpp",
     "explain",
     "launch",
     "layouts",
@@ -53,6 +55,20 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # These load on first use: a script that only checks a kernel should not wait for matplotlib.
-    if name in ("ops", "views", "workbook"):
+    if name in ("cpp", "ops", "views", "workbook"):
         return importlib.import_module(f"ascendviz.{name}")
     raise AttributeError(f"module 'ascendviz' has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Give a notebook the ``%%ascendc`` magic. Importing ascendviz there does this too."""
+
+    def ascendc(line: str, cell: str) -> None:
+        """Compile a cell of Ascend C++, and define its kernels. It takes -D, -I and --preinclude."""
+        importlib.import_module("ascendviz.cpp.magic").run_cell(shell, line, cell)
+
+    shell.register_magic_function(ascendc, "cell")
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

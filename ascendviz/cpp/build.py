@@ -15,11 +15,12 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
 from ascendviz.cpp import diagnostics, headers, lines
+from ascendviz.cpp.request import Request
 from ascendviz.cpp.source import KernelSource, Source
 from ascendviz.cpp.structs import Layout, read_layouts
 from ascendviz.cpp.toolchain import Target, cache_folder, run_zig, this_machine, zig
@@ -49,19 +50,6 @@ _HOOKS = [
 _LIBRARY_SYMBOL = r"_Z(?:N?K?S[tsaiod]|[nd][wal]|T[VITC]N?(?:S|10__cxx))|__cxa_(?!atexit)|__gxx|__dyn"
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to build."""
-
-    files: tuple[str, ...]
-    defines: tuple[str, ...] = ()  #: each NAME or NAME=VALUE
-    include: tuple[str, ...] = ()  #: folders
-    preinclude: tuple[str, ...] = ()  #: headers that come before each file
-    text: str | None = None  #: if given, the content of the one file, which is not on the disk
-    instances: tuple[str, ...] = ()  #: of template kernels, such as ``scale<half>``
-    target: Target = field(default_factory=this_machine)
-
-
 @dataclass
 class Build:
     """A shared library, and what Python needs to know of it."""
@@ -78,11 +66,12 @@ class Build:
 
 def build(request: Request) -> Build:
     """Build a library, unless the cache has one from the same sources, headers and options."""
-    record = cache_folder() / "builds" / f"{_digest(_version(), repr(request))}.json"
+    target = request.target or this_machine()
+    record = cache_folder() / "builds" / f"{_digest(_version(), repr((request, target)))}.json"
     result = _cached(record)
     if result is None:
         with _scratch_folder() as scratch:
-            result = _Builder(request, scratch).build()
+            result = _Builder(request, target, scratch).build()
             (scratch / "record").write_text(json.dumps(asdict(result)))
             os.replace(scratch / "record", record)
         _delete_old_builds(record.parent)
@@ -141,8 +130,8 @@ def _scratch_folder() -> Iterator[Path]:
 
 
 class _Builder:
-    def __init__(self, request: Request, scratch: Path) -> None:
-        self.request, self.scratch, self.target = request, scratch, request.target
+    def __init__(self, request: Request, target: Target, scratch: Path) -> None:
+        self.request, self.scratch, self.target = request, scratch, target
         self.include = scratch / "include"
         shutil.copytree(PACKAGE / "include", self.include)
         for name, text in headers.generated().items():

@@ -1,29 +1,12 @@
 """The ``%%ascendc`` cell magic."""
 
 import shlex
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from ascendviz.cpp.module import from_source
-
-BUILD_OPTIONS = (
-    click.Option(["-D", "defines"], multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
-    click.Option(["-I", "include"], multiple=True, metavar="DIR", help="Look for headers in DIR."),
-    click.Option(
-        ["--preinclude"], multiple=True, metavar="FILE", help="Read this header before each source."
-    ),
-)
-
-
-def macros(options: Iterable[str]) -> dict[str, str | None]:
-    """
-    >>> macros(["DTYPE_X=half", "DEBUG"])
-    {'DTYPE_X': 'half', 'DEBUG': None}
-    """
-    parts = (option.partition("=") for option in options)
-    return {name: value if equals else None for name, equals, value in parts}
+from ascendviz.cpp.options import BUILD_OPTIONS, macros
 
 
 def run_cell(shell: Any, line: str, cell: str) -> None:

@@ -4,7 +4,6 @@ import numbers
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,16 @@ import numpy as np
 from ascendviz._support.types import Array
 from ascendviz.asc.kernel import Launchable
 from ascendviz.cpp import lines, structs
-from ascendviz.cpp.build import Request, build
+from ascendviz.cpp.build import build
 from ascendviz.cpp.front_end import CompiledFrontEnd, kernel_type_of
 from ascendviz.cpp.library import Library
 from ascendviz.cpp.names import folded
+from ascendviz.cpp.request import PathLike, Request, request_for
 from ascendviz.cpp.source import KernelSource, template_name
 from ascendviz.model.front_end import FrontEnd
 from ascendviz.model.record import Site
 from ascendviz.model.region import Placeholder, Region, host_address
 
-PathLike = str | os.PathLike[str]
-_FRAMEWORK_TYPES = {"float": "DT_FLOAT", "half": "DT_FLOAT16", "bfloat16_t": "DT_BF16"}
 
 
 def load(
@@ -54,42 +52,15 @@ def from_source(
 
     :param name: what the compiler's messages call the text.
     """
-    request = request_for([], defines, [*_paths(include), "."], preinclude)
-    file = lines.remember_text(name, text)
-    headers = ("kernel_operator.h", *request.preinclude)
-    return Module(replace(request, files=(file,), text=text, preinclude=headers))
-
-
-def _paths(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
-def request_for(
-    files: Iterable[PathLike],
-    defines: Mapping[str, object] | None,
-    include: Iterable[PathLike],
-    preinclude: Iterable[PathLike],
-) -> Request:
-    """What to build, with every path checked and made absolute."""
-
-    def existing(paths: Iterable[PathLike], is_folder: bool = False) -> tuple[str, ...]:
-        found = [Path(path).expanduser() for path in _paths(paths)]
-        for path in found:
-            if not (path.is_dir() if is_folder else path.is_file()):
-                raise FileNotFoundError(f"There is no {'folder' if is_folder else 'file'} {path}.")
-        return tuple(os.path.abspath(path) for path in found)
-
-    macros = {name: _macro_value(value) for name, value in (defines or {}).items()}
-    for name, value in list(macros.items()):
-        if name.startswith("DTYPE_"):  # CANN's build gives each type as a number too
-            number = _FRAMEWORK_TYPES.get(value, f"DT_{value.removesuffix('_t').upper()}")
-            macros.setdefault(f"ORIG_{name}", number)
-    options = tuple(f"{name}={value}" for name, value in macros.items())
-    return Request(existing(files), options, existing(include, True), existing(preinclude))
-
-
-def _macro_value(value: object) -> str:
-    return "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+    request = request_for([], defines, include, preinclude)
+    request = replace(
+        request,
+        files=(lines.remember_text(name, text),),
+        text=text,
+        include=(*request.include, os.getcwd()),
+        preinclude=("kernel_operator.h", *request.preinclude),
+    )
+    return Module(request)
 
 
 class Module:

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -18,11 +18,12 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ascendviz.chip import Chip, load_chip
-from ascendviz.cpp.build import Build, Request, build
+from ascendviz.cpp.build import Build, build
 from ascendviz.cpp.diagnostics import CompileError
 from ascendviz.cpp.library import Library
 from ascendviz.cpp.lines import remember_sources
 from ascendviz.cpp.program import Host
+from ascendviz.cpp.request import Request
 from ascendviz.cpp.toolchain import Unavailable
 from ascendviz.model.findings import Fault, Kind, NotModelled
 from ascendviz.model.record import Site
@@ -56,7 +57,7 @@ class _Job(NamedTuple):
 
 
 def run_program(
-    request: Callable[[], Request],
+    request: Request,
     arguments: Sequence[str],
     outcome: Outcome,
     chip: Chip | None,
@@ -67,7 +68,7 @@ def run_program(
     :param for_page: also keep the timelines and the program's output, which only a page shows.
     """
     try:
-        built = build(request())
+        built = build(request)
     except (CompileError, Unavailable) as error:
         outcome.add(_problem(error))
         return

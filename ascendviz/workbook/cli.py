@@ -14,7 +14,10 @@ import click
 from tqdm import tqdm
 
 from ascendviz.chip import Chip, load_chip
+from ascendviz.cpp.options import BUILD_OPTIONS, SUFFIXES, macros
+from ascendviz.cpp.request import Request, request_for
 from ascendviz.scripts.check import run_script
+from ascendviz.scripts.cpp_program import run_program
 from ascendviz.scripts.outcome import ALLOWABLE, Note, Outcome
 from ascendviz.scripts.reports import TerminalReport, html_report
 from ascendviz.workbook import lessons
@@ -194,7 +197,7 @@ def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | No
     return path
 
 
-@main.command(context_settings={"allow_interspersed_args": False})
+@main.command(context_settings={"allow_interspersed_args": False}, params=list(BUILD_OPTIONS))
 @click.option(
     "--chip",
     callback=_chip,
@@ -223,17 +226,26 @@ def check(
     page: Path | None,
     script: Path,
     arguments: tuple[str, ...],
+    **for_compiler: tuple[str, ...],
 ) -> None:
-    """Run an unchanged pyasc SCRIPT on the model, and report on each launch.
+    """Run an unchanged pyasc script or Ascend C++ program on the model, and report on each launch.
 
-    ARGUMENTS go to the script, so give options before its name. The exit code is 1 after any
-    finding, a line that pyasc rejects or computes differently, a call that is not modelled, an
-    exception or a failing exit of the script, and when no kernel ran.
+    ARGUMENTS go to a script, so give options before its name. For C++ they are further sources,
+    -D and -I, and then -- and the program's own arguments.
+
+    The exit code is 1 after any finding, a line that pyasc rejects or computes differently, a call
+    that is not modelled, a compile error, an exception or a failing exit, and when no kernel ran.
     """
     outcome = Outcome(script.name, allowed)
     terminal = TerminalReport(outcome, sys.stdout)
-    arguments = _arguments_for_script(script, arguments, outcome)
-    run_script(script, arguments, outcome, chip, for_page=page is not None)
+    if script.suffix.lower() in SUFFIXES:
+        request, arguments = _cpp_request(script, arguments, for_compiler)
+        run_program(request, arguments, outcome, chip, for_page=page is not None)
+    elif any(for_compiler.values()) or script.suffix.lower() in (".h", ".hpp"):
+        raise click.UsageError(f"For C++, give a source that ends in {', '.join(SUFFIXES)}.")
+    else:
+        arguments = _arguments_for_script(script, arguments, outcome)
+        run_script(script, arguments, outcome, chip, for_page=page is not None)
     outcome.finish()
     if page:
         with _plain_errors():
@@ -241,6 +253,27 @@ def check(
         terminal.say(f"This report is also in {page}.")
     terminal.say(outcome.verdict)
     sys.exit(0 if outcome.passed else 1)
+
+
+def _cpp_request(
+    first: Path, arguments: tuple[str, ...], options: dict[str, tuple[str, ...]]
+) -> tuple[Request, tuple[str, ...]]:
+    """What to build, and the program's own arguments. As a compiler does, it takes -D and -I after
+    a source too."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    sources = click.Argument(["sources"], nargs=-1, type=click.Path(exists=True, dir_okay=False))
+    parser = click.Command("check", params=[*BUILD_OPTIONS, sources], add_help_option=False)
+    order = f"Put check's own options before {first.name}, and the program's arguments after --."
+    try:
+        later = parser.make_context("check", list(arguments[:end])).params
+    except click.UsageError as error:
+        raise click.UsageError(f"{error.format_message()} {order}") from None
+    for source in later["sources"]:
+        if not source.lower().endswith(SUFFIXES):
+            raise click.UsageError(f"{source} is not a C++ source. {order}")
+    defines, include, preinclude = (options[o.name] + later[o.name] for o in BUILD_OPTIONS if o.name)
+    request = request_for([first, *later["sources"]], macros(defines), include, preinclude)
+    return request, arguments[end + 1 :]
 
 
 def _arguments_for_script(
