@@ -1,0 +1,3 @@
+#include "program_lengths.h"
+
+uint32_t CoreLength() { return 64; }

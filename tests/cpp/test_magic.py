@@ -1,0 +1,30 @@
+"""``%%ascendc``, in a real notebook."""
+
+import nbformat
+from nbformat.v4 import new_code_cell, new_notebook
+
+from ascendviz.workbook import lessons
+
+CELLS = [
+    "import numpy as np\nimport ascendviz as av\nz = np.zeros(1, np.int32)",
+    """%%ascendc -D TOP=84
+__global__ __aicore__ void divide(__gm__ int32_t *z, int32_t n) {
+    z[0] = TOP / n;
+    AscendC::printf("stored %d\\n", z[0]);
+}""",
+    "divide[1](z, 2);",
+    "print(divide[1](z, 0, strict=False))",
+    "%%ascendc\n\nvoid broken() { return 1 +; }",
+]
+
+
+def test_a_cell_defines_its_kernels(tmp_path):
+    cells = [new_code_cell(source) for source in CELLS]
+    cells[-1].metadata.tags = ["raises-exception"]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "in.ipynb")
+    lessons.execute(lessons.Job(tmp_path / "in.ipynb", tmp_path / "out.ipynb"))
+    _, defined, good, bad, broken = (c.outputs for c in lessons.read(tmp_path / "out.ipynb").cells)
+    assert defined == []
+    assert good[0].text == "stored 42\n"
+    assert "divide:3  z[0] = TOP / n;" in bad[0].text
+    assert broken[0].traceback[:2] == ["cell:3: expected expression", "    void broken() { return 1 +; }"]
