@@ -18,7 +18,8 @@ from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
 from ascendviz.model.record import Site
 from ascendviz.model.region import Region
 
-MOST_KEPT = 50_000  # decoded messages. A loop over scalars makes a new one each time round.
+MOST_KEPT = 50_000  # decoded messages. Some loops make a new one each time round.
+_NUMBERS = int, float
 SERVICES = 1  # the number of a core's `Services`, among its objects
 
 
@@ -66,19 +67,25 @@ class Bridge:
         objects: list[Any] = [None, services]
         calls, tensor_numbers = self._calls, self._tensor_numbers
 
-        def receive(message: bytes, offset: int | None = None) -> int | float:
+        def receive(message: bytes, offset: int, *last: float) -> int | float:
+            """`offset` and the `last` arguments change too often to be in the message."""
             call = calls.get(message) or self._decode(message, core, objects)
             function, owner, arguments, sliding, core.site = call
             if offset:
                 arguments = arguments.copy()
                 tensor = arguments[sliding]
                 arguments[sliding] = tensor[offset // tensor.dtype.itemsize]
-            result = function(objects[owner], *arguments) if owner else function(*arguments)
+            if owner:
+                result = function(objects[owner], *arguments, *last)
+            else:
+                result = function(*arguments, *last)
             if result is None:
                 return 0
             if type(result) is asc.LocalTensor:
                 return tensor_numbers.get(result) or self._new_tensor(result, core.site)
-            if hasattr(known(result), "__float__"):
+            if isinstance(result, _NUMBERS):
+                return result
+            if hasattr(known(result), "__float__"):  # one of NumPy's numbers
                 return result  # type: ignore[no-any-return]
             objects.append(result)
             return len(objects) - 1
@@ -100,8 +107,7 @@ class Bridge:
             owner = SERVICES
         elif words and words[0][0] == Tag.HANDLE:
             owner = _checked_handle(words.pop(0)[2], objects)
-        with core.as_one_call():
-            arguments = self._arguments(words, objects)
+        arguments = self._arguments(words, core, objects)
         function = self._function(name, objects[owner] if owner else next(iter(arguments), None))
         if keywords:
             function = partial(_with_keywords, function, keywords)
@@ -126,7 +132,7 @@ class Bridge:
             raise BadArgument("Only the host can make this call, and this is a kernel.")
         return getattr(type(first), name[1:])
 
-    def _arguments(self, words: Iterable[Word], objects: list[Any]) -> list[Any]:
+    def _arguments(self, words: Iterable[Word], core: Core, objects: list[Any]) -> list[Any]:
         arguments: list[Any] = []
         for word in words:
             tag, name, number, _ = word
@@ -138,8 +144,14 @@ class Bridge:
                 first = len(arguments) - number
                 items = arguments[first:]
                 arguments[first:] = [tuple(items) if tag == Tag.LIST else self._record(name, items)]
+            elif tag == Tag.HINT:
+                hinted = arguments[-1] = arguments[-1][0]
+                hinted.set_l2_cache_hint(asc.CacheMode.CACHE_MODE_DISABLE, asc.CacheRwMode(number))
+            elif tag <= Tag.TEXT:
+                arguments.append(wire.plain_value(word))
             else:
-                arguments.append(self._values.setdefault(word, self._value(word)))
+                with core.as_one_call():
+                    arguments.append(self._values.setdefault(word, self._value(word)))
         return arguments
 
     def _record(self, name: int, fields: list[Any]) -> Any:
@@ -157,10 +169,8 @@ class Bridge:
                 return self._local(first, second, self._dtype(name))
             case Tag.GLOBAL:
                 return self._global(first, second, self._dtype(name))
-            case Tag.ADDRESS:
-                place = self._run.locate(first)
-                return place and asc.GlobalAddress(*place, asc.uint8)
-        return wire.plain_value(word)
+        place = self._run.locate(first)
+        return place and asc.GlobalAddress(*place, asc.uint8)
 
     def _dtype(self, name: int) -> asc.DataType:
         text = wire.text_at(name)

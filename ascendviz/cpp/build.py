@@ -20,6 +20,7 @@ from functools import cache
 from pathlib import Path
 
 from ascendviz.cpp import diagnostics, headers, lines
+from ascendviz.cpp.kernel_types import inferred_types
 from ascendviz.cpp.request import Request
 from ascendviz.cpp.source import KernelSource, Source
 from ascendviz.cpp.structs import Layout, read_layouts
@@ -29,9 +30,12 @@ PACKAGE = Path(__file__).parent
 KEPT_DAYS = 30  # a build that has not been used for so long is deleted
 
 _LANGUAGE = ["-std=c++20", "-fsigned-char", "-Xclang", "-fnative-half-arguments-and-returns"]
-_CODE = ["-fPIC", "-fvisibility=hidden", "-fno-omit-frame-pointer", "-fno-stack-protector"]
+_CODE = [
+    *["-fPIC", "-fvisibility=hidden", "-fno-omit-frame-pointer", "-fno-stack-protector"],
+    "-fno-threadsafe-statics",
+]
 _USERS_CODE = [
-    *["-O0", "-ffp-contract=off", "-fno-strict-return", "-fno-threadsafe-statics", "-w"],
+    *["-O0", "-ffp-contract=off", "-fno-strict-return", "-w"],
     # Our parameter structs have wide fields, so what is narrowing on the chip cannot be told.
     "-Wno-c++11-narrowing",
     "-Wno-c++11-narrowing-const-reference",
@@ -59,7 +63,7 @@ class Build:
     digests: dict[str, str | None]  #: of each file that the result depends on; None if absent
     kernels: list[KernelSource]
     layouts: dict[str, Layout]
-    usual_kernel_type: str | None  #: for kernels that declare none, judged by the calls made
+    inferred_types: dict[str, str]  #: by kernel, for those that declare none and need a cube core
     has_main: bool
     has_code_for_one_core_kind: bool  #: whether it has ``#ifdef __DAV_C220_CUBE__`` or the like
 
@@ -151,19 +155,20 @@ class _Builder:
         digests = _file_digests(self.watched(files))
         layouts: dict[str, Layout] = {}
         units = []
-        for number, source in enumerate(sources):
+        for source in sources:
             assembly, listing = self.compile(source)
             layouts |= read_layouts(listing)
-            units.append(self.write(f"{number}.s", lines.with_line_table(assembly, files, self.target)))
-        library = self.link(units)
+            units.append(lines.with_line_table(assembly, files, self.target))
         texts = [line for file in files for line in linecache.getlines(file)]
+        kernels = [kernel for source in sources for kernel in source.kernels]
+        is_cube_only = any("ASCENDC_CUBE_ONLY" in line for line in [*texts, *self.request.defines])
         return Build(
-            str(library),
+            str(self.link(units)),
             files,
             digests,
-            [kernel for source in sources for kernel in source.kernels],
+            kernels,
             layouts,
-            self.usual_kernel_type(sources, texts),
+            inferred_types("".join(units), [kernel.name for kernel in kernels], is_cube_only),
             has_main=any(source.mentions(r"main(?=\s*\()") for source in sources),
             has_code_for_one_core_kind=any(
                 re.match(r"\s*#\s*(el)?if.*__DAV_(C220_)?(CUBE|VEC)__", line) for line in texts
@@ -209,13 +214,9 @@ class _Builder:
     def compile(self, source: Source) -> tuple[str, str]:
         """The assembly, and the list of the structs' layouts."""
         rewritten = self.write("rewritten.ii", source.rewritten(self.request.instances))
-        # Our own headers hold no user's statement, so they need no hooks.
-        ours = f"src:*/{self.scratch.name}/include/*\n"
-        unwatched = self.write("unwatched.txt", ours)
         listing = self.zig(
             *["clang", f"--target={self.target.for_clang}", *_LANGUAGE, *_CODE, *_USERS_CODE],
-            *[*_HOOKS, f"-fsanitize-ignorelist={unwatched}"],
-            f"-fsanitize-coverage-ignorelist={unwatched}",
+            *_HOOKS,
             "-fexceptions" if _has_exceptions(source) else "-fno-exceptions",
             *["-S", rewritten, "-o", self.scratch / "compiled.s"],
             source=source,
@@ -226,7 +227,7 @@ class _Builder:
         return assembly, listing
 
     def runtime(self) -> list[Path]:
-        objects, version = [], _version_of(PACKAGE / "runtime", PACKAGE / "include")
+        objects, version = [], _version_of(PACKAGE)
         for source in sorted((PACKAGE / "runtime").glob("*.cpp")):
             name = f"{source.stem}-{self.target.for_zig}-{version}.o"
             objects.append(kept := cache_folder() / "builds" / name)
@@ -240,16 +241,16 @@ class _Builder:
             os.utime(kept)
         return objects
 
-    def link(self, units: list[Path]) -> Path:
-        assembly = "".join(unit.read_text("utf-8", "surrogateescape") for unit in units)
-        objects = [unit.with_suffix(".o") for unit in units]
+    def link(self, units: list[str]) -> Path:
+        objects = [self.scratch / f"{number}.o" for number in range(len(units))]
         for unit, assembled in zip(units, objects, strict=True):
-            self.zig("clang", f"--target={self.target.for_clang}", "-c", unit, "-o", assembled)
+            assembly = self.write("with_lines.s", unit)
+            self.zig("clang", f"--target={self.target.for_clang}", "-c", assembly, "-o", assembled)
         options = ["-target", self.target.for_zig, "-shared", "-O2", "-s"]
         if self.target.system == "macos":  # Python's own functions are found when it is loaded
             options += ["-undefined", "dynamic_lookup"]
         marker = cache_folder() / "zig" / f"has-libc++-{self.target.for_zig}-{zig().stat().st_size}"
-        needs_library = _needs_cpp_library(assembly)
+        needs_library = _needs_cpp_library("".join(units))
         if not needs_library:
             options.append("-nostdlib")
         elif not marker.exists():
@@ -263,15 +264,6 @@ class _Builder:
         library = cache_folder() / "builds" / f"{_digest(content)}.so"
         os.replace(self.scratch / "library", library)
         return library
-
-    def usual_kernel_type(self, sources: list[Source], texts: list[str]) -> str | None:
-        """CANN's compiler also chooses the cores by the instructions that it sees."""
-        if not any(source.mentions(r"Mmad|Matmul|MatmulImpl") for source in sources):
-            return None
-        written = "".join([*texts, *self.request.defines])
-        uses_server = any(source.mentions("RegisterMatmul") for source in sources)
-        is_mixed = uses_server or re.search(r"ASCEND_IS_AI|g_coreType", written)
-        return "MIX_AIC_1_2" if is_mixed and "ASCENDC_CUBE_ONLY" not in written else "AIC_ONLY"
 
 
 def _has_exceptions(source: Source) -> bool:

@@ -42,7 +42,8 @@ class CompiledFrontEnd(FrontEnd):
         kernel_type: str | None,
         tiling_key: int | None,
     ) -> None:
-        super().__init__(site, arrays, kernel_type or library.build.usual_kernel_type)
+        inferred = library.build.inferred_types.get(site.function)
+        super().__init__(site, arrays, kernel_type or inferred)
         self.library, self.tiling_key = library, tiling_key
         if library.build.has_code_for_one_core_kind and "AIC" in (self.kernel_type or ""):
             raise NotModelled(

@@ -41,13 +41,30 @@ def _open(path: str) -> ctypes.PyDLL:
     try:
         shared = ctypes.PyDLL(path)
     except OSError as error:
-        if lacking := re.search(r"(?:undefined symbol:|not found in flat namespace) (.+)", str(error)):
-            advice = "If it is in another source file, give that file too."
-            raise CompileError(f"{lacking[1]} is declared, but not defined. {advice}") from None
-        raise
+        lacking = re.search(r"(?:undefined symbol: |in flat namespace '_)(\w+)", str(error))
+        if lacking is None:
+            raise
+        raise CompileError(
+            f"{_plain_name(lacking[1])} is declared, but not defined. If it is in another source "
+            f"file, give that file too."
+        ) from None
     shared.ascendviz_run.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.POINTER(Link)
     shared.ascendviz_line_table.restype = ctypes.py_object
     return shared
+
+
+def _plain_name(symbol: str) -> str:
+    """A function's name in the source. In a C++ symbol, each part of it follows its length.
+
+    >>> _plain_name("_ZN5utils8ReadFileEPKc")
+    'utils::ReadFile'
+    """
+    parts, rest = [], re.sub(r"^_Z(NK?)?", "", symbol)
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:] if symbol.startswith("_ZN") else ""
+    return "::".join(parts) or symbol
 
 
 class Library:

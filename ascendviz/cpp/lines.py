@@ -6,6 +6,7 @@ table that is linked into the library: the address, the file's number, and the l
 """
 
 import bisect
+import functools
 import itertools
 import linecache
 import os
@@ -19,6 +20,7 @@ from ascendviz.cpp.toolchain import Target
 from ascendviz.model.record import Site
 
 _ROW = struct.Struct("Qii")
+MOST_STACKS_KEPT = 4096
 NOT_THE_USERS = -1  # as a file's number
 
 _DIRECTIVE = re.compile(
@@ -26,8 +28,9 @@ _DIRECTIVE = re.compile(
     r"|loc\t(?P<file>\d+) (?P<line>\d+)|cfi_endproc).*$",
     re.MULTILINE,
 )
-# "?" puts a row in its function's group, so that the linker drops both or neither.
-_SECTIONS = {"linux": 'ascendviz_lines,"aw?"', "macos": "__DATA,ascendviz_lines,regular,live_support"}
+# "R" keeps rows that nothing refers to. "?" puts a row in the group of its function, so that the
+# linker drops both if another source has that function too.
+_SECTIONS = {"linux": 'ascendviz_lines,"awR?"', "macos": "__DATA,ascendviz_lines,regular,live_support"}
 _LOCAL_LABEL = {"linux": ".L", "macos": "L"}
 
 
@@ -67,8 +70,9 @@ class LineTable:
         self._addresses = [address for address, _, _ in self._rows]
         self._files = files
         self._wrappers: dict[str, bool] = {}
+        self.site = functools.lru_cache(maxsize=MOST_STACKS_KEPT)(self._site)
 
-    def site(self, return_addresses: Sequence[int]) -> Site | None:
+    def _site(self, return_addresses: tuple[int, ...]) -> Site | None:
         """The innermost of the user's lines on a stack, with the lines that called it."""
         sites = []
         for address in return_addresses:

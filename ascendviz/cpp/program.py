@@ -57,7 +57,7 @@ class Host:
         self._tiling_key: int | None = None
         self._kernel_mode: str | None = None
         self._soc_name = ctypes.create_string_buffer(f"Ascend{chip.name}".encode())
-        self._return_addresses: Sequence[int] = ()
+        self._return_addresses: tuple[int, ...] = ()
 
     @property
     def site(self) -> Site | None:
@@ -76,7 +76,7 @@ class Host:
             return int(stop.code or 0)
         return int(call.status)
 
-    def _receive(self, message: bytes, offset: int | None = None) -> int:
+    def _receive(self, message: bytes, offset: int, *last: int) -> int:
         head, words = wire.split(message)
         self._return_addresses, name, _ = wire.read_head(head)
         service = getattr(self, f"_serve_{name[1:]}", None) if name[0] == "@" else None
@@ -85,7 +85,7 @@ class Host:
                 "The host makes a call that only a kernel can make.",
                 "Launch the kernel with <<<blocks, nullptr, stream>>>, or with ICPU_RUN_KF.",
             )
-        return service(*map(wire.plain_value, words)) or 0
+        return service(*map(wire.plain_value, words), *last) or 0
 
     # Memory
 

@@ -6,7 +6,7 @@ The runtime's own requests always carry four numbers, so their methods ignore th
 import ctypes
 import mmap
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -24,6 +24,13 @@ BLOCKS_PER_TICK = 1 << 20  # FUEL, in runtime/runtime.h
 MOST_IDLE_TICKS = 200  # about a second
 LOCAL_WINDOW_BYTES = 1 << 24  # a LocalTensor's GetPhyAddr, modulo this, is its place on the chip
 _UNSIGNED = {1: asc.uint8, 2: asc.uint16, 4: asc.uint32, 8: asc.uint64}
+_WORDS: dict[int, Any] = {
+    1: ctypes.c_uint8,
+    2: ctypes.c_uint16,
+    4: ctypes.c_uint32,
+    8: ctypes.c_uint64,
+}
+Tensor = asc.GlobalTensor | asc.LocalTensor
 
 
 class Surroundings(Protocol):
@@ -58,6 +65,7 @@ class Services:
         self._core, self._run = core, run
         self._idle_ticks, self._time_at_tick = 0, -1.0
         self._keys_tested: list[int] = []
+        self._latest: dict[int, tuple[int, int, asc.GlobalTensor | None]] = {}  # by size
         self._addressed: dict[asc.LocalTensor, None] = {}
         self._window: Array | None = None
         self._window_start = 0
@@ -66,17 +74,15 @@ class Services:
 
     def load(self, address: int, size: int, values: int, *_: int) -> bool:
         """Read into `values`. False if the address is the host's, which C++ then reads itself."""
-        if not self._is_the_models(address):
-            return False
-        with self._core.as_one_call():
-            for start, length in _pieces(address, size):
-                value = known(self._tensor_at(start, length).get_value(0))
-                content = value.to_bytes(length, sys.byteorder)
-                ctypes.memmove(values + start - address, content, length)
-        return True
+        if size not in _UNSIGNED or address % size:
+            return self._in_pieces(self.load, address, size, values)
+        if element := self._element_at(address, size):
+            tensor, index = element
+            _WORDS[size].from_address(values).value = known(tensor.get_value(index))
+        return element is not None
 
     def before_store(self, address: int, size: int, *_: int) -> bool:
-        if not self._is_the_models(address):
+        if self._element_at(address, 1) is None:
             raise Fault(
                 Kind.CRASH,
                 f"The kernel writes {size:,} bytes at {_described(address)}, which is neither in "
@@ -85,25 +91,39 @@ class Services:
             )
         return True
 
-    def store(self, address: int, size: int, values: int, *_: int) -> None:
+    def store(self, address: int, size: int, values: int, *_: int) -> bool:
+        if size not in _UNSIGNED or address % size:
+            return self._in_pieces(self.store, address, size, values)
+        if element := self._element_at(address, size):
+            tensor, index = element
+            tensor.set_value(index, _WORDS[size].from_address(values).value)
+        return element is not None
+
+    def _in_pieces(
+        self, access: Callable[[int, int, int], bool], address: int, size: int, values: int
+    ) -> bool:
         with self._core.as_one_call():
-            for start, length in _pieces(address, size):
-                content = ctypes.string_at(values + start - address, length)
-                self._tensor_at(start, length).set_value(0, int.from_bytes(content, sys.byteorder))
+            pieces = _pieces(address, size)
+            return all(access(start, length, values + start - address) for start, length in pieces)
 
-    def _is_the_models(self, address: int) -> bool:
-        is_local = self._addressed and 0 <= address - self._window_start < LOCAL_WINDOW_BYTES
-        return bool(is_local or self._run.locate(address))
-
-    def _tensor_at(self, address: int, size: int) -> asc.GlobalTensor | asc.LocalTensor:
+    def _element_at(self, address: int, size: int) -> tuple[Tensor, int] | None:
+        """A tensor of unsigned numbers of this size, and the index in it of an address."""
+        # A loop stays in one array, and finding an array takes longer than the access.
+        start, end, tensor = self._latest.get(size, (0, 0, None))
+        if tensor and start <= address < end:
+            return tensor, (address - start) // size
         if place := self._run.locate(address):
-            tensor = asc.GlobalTensor()
-            tensor.set_global_buffer(asc.GlobalAddress(*place, _UNSIGNED[size]))
-            return tensor
+            region, offset = place
+            tensor, start = asc.GlobalTensor(), address - offset + offset % size
+            tensor.set_global_buffer(asc.GlobalAddress(region, offset % size, _UNSIGNED[size]))
+            self._latest[size] = start, start + region.size, tensor
+            return tensor, offset // size
         offset = address - self._window_start
+        if not self._addressed or not 0 <= offset < LOCAL_WINDOW_BYTES:
+            return None
         nearest = min(self._addressed, key=lambda t: max(t.offset - offset, offset - t.end + 1))
         as_bytes = nearest.reinterpret_cast(asc.uint8)
-        return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size])
+        return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size]), 0
 
     def local_address(self, tensor: asc.LocalTensor) -> int:
         """An address that C++ can follow, which stands for a tensor's place on the chip."""

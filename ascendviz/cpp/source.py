@@ -16,7 +16,7 @@ _LITERAL = re.compile(
     re.DOTALL,
 )
 _QUALIFIER = r"\b(?:__global__|__aicore__|__vector__|__cube__|__mix__\s*\([^)]*\))"
-_KERNEL = re.compile(rf"\b__global__\b(?:{_QUALIFIER}|[^;{{}}()]|\(\([^;{{}}]*?\)\))*?(\w+)\s*\(")
+_CALL_OR_END = re.compile(r"(\w+)\s*\(|[;{]")
 _LAUNCH = re.compile(r"((?:\w*::)*\w+(?:\s*<[^;{}]*?>)??)\s*<<<(.*?)>>>", re.DOTALL)
 _KERNEL_TYPE = re.compile(r"ascendviz_kernel_type\s*\((.*?),\s*KERNEL_TYPE_(\w+)\s*\)")
 _REGISTER = re.compile(r"ascendviz_register_tiling\s*\(([^;]*?)\)")
@@ -94,7 +94,12 @@ class Source:
     def _find_kernels(self) -> Iterator[tuple[KernelSource, int]]:
         """Each kernel, and where its definition ends."""
         code = self.code
-        for found in _KERNEL.finditer(code):
+        for keyword in re.finditer(r"\b__global__\b", code):
+            found = _CALL_OR_END.search(code, keyword.end())
+            while found and found[0].startswith("__"):  # an attribute, or __mix__(1, 2)
+                found = _CALL_OR_END.search(code, self._closing(found.end() - 1))
+            if found is None or found[1] is None:
+                continue
             after = self._closing(found.end() - 1)
             opening = re.compile(r"[;{]").search(code, after)
             if opening is None or opening[0] == ";":

@@ -7,6 +7,7 @@
 """
 
 import ast
+import re
 from functools import cache
 
 from ascendviz import asc
@@ -20,6 +21,8 @@ def spell(code: str) -> str:
     """A name or a call of pyasc, as C++ spells it. Other text stays as it is."""
     if code in table.PHRASES:
         return table.PHRASES[code]
+    if assignment := re.fullmatch(r"(\w+)=(.+)", code):
+        return f"{spell(assignment[1])} = {spell(assignment[2])}"
     try:
         return _expression(ast.parse(code, mode="eval").body)
     except SyntaxError:
@@ -47,6 +50,8 @@ def _expression(node: ast.expr) -> str:
     match node:
         case ast.Name(name) | ast.Attribute(ast.Name("asc") | ast.Attribute(attr="adv"), name):
             return _name(name)
+        case ast.Attribute(ast.Attribute(attr="KernelType"), member):
+            return f"KERNEL_TYPE_{member}"
         case ast.Attribute(ast.Name(owner) | ast.Attribute(attr=owner), member) if derive.is_enum(
             language().get(owner)
         ):
@@ -73,10 +78,14 @@ def _call(node: ast.Call) -> str:
         given = dict(zip(keys, values, strict=False)) | keywords
         templates = _take_template_arguments(declaration, given)
         values, keywords = list(given.values()), {}
-    elif "dtype" in getattr(language().get(python_name), "_fields", ()):
+    elif node.args and isinstance(_named_by(node.args[0]), asc.DataType):
         templates, values = values[:1], values[1:]
     brackets = f"<{', '.join(templates)}>" if templates else ""
     return f"{callee}{brackets}({', '.join([*values, *keywords.values()])})"
+
+
+def _named_by(node: ast.expr) -> object:
+    return language().get(ast.unparse(node).removeprefix("asc."))
 
 
 def _take_template_arguments(declaration: Declaration, given: dict[str, str]) -> list[str]:

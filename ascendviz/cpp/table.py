@@ -65,6 +65,8 @@ NOT_GENERATED = {
     *["StructField", "ceildiv", "jit", "number", "pointer_cast", "range", "static_range"],
     *["MatmulType", "ascend_is_aic", "ascend_is_aiv", "get_tpipe_ptr", "printf"],
     *["GlobalTensor.get_phy_addr", "GlobalTensor.set_global_buffer"],
+    *["GlobalTensor.get_value", "GlobalTensor.set_l2_cache_hint", "GlobalTensor.set_value"],
+    *["LocalTensor.get_value", "LocalTensor.set_value"],
     *["LocalTensor.get_length", "LocalTensor.get_phy_addr", "LocalTensor.get_size"],
     *["LocalTensor.reinterpret_cast", "LocalTensor.set_buffer_len", "LocalTensor.set_size"],
 }
@@ -127,15 +129,6 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         " if constexpr (sizeof...(more) > 0) RegisterMatmul(pipe, workspace, more...); }",
         "inline void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
         "std::nullptr_t) { RegisterMatmul(pipe, workspace, matmul); }",
-    ),
-    "GlobalTensor.get_value": ("T GetValue(int64_t offset) const",),
-    "GlobalTensor.set_value": ("void SetValue(int64_t offset, T value) const",),
-    "GlobalTensor.set_l2_cache_hint": (
-        "template <CacheRwMode rwMode = CacheRwMode::RW> void SetL2CacheHint(CacheMode mode) const",
-    ),
-    "LocalTensor.get_value": ("T GetValue(int64_t index) const",),
-    "LocalTensor.set_value": (
-        "template <class = void> void SetValue(int64_t index, T value) const",
     ),
     "TBuf.get": (
         "template <class T> LocalTensor<T> Get() const",

@@ -31,6 +31,7 @@ class Tag(IntEnum):
     ADDRESS = 10
     RECORD = 11
     LIST = 12
+    HINT = 13
 
 
 Word = tuple[int, int, int, int]  # a tag, the address of a name, and two numbers

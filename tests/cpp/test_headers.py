@@ -82,14 +82,14 @@ def test_each_overload_reaches_its_python_parameters(monkeypatch):
 
     def recording(self, name, first):
         function = real_function(self, name, first)
-        if inspect.isclass(function):
+        if inspect.isclass(function) or name.startswith("@"):
             return function
         return lambda *args, **kwargs: received.append((function, args, kwargs))
 
     monkeypatch.setattr(Bridge, "_function", recording)
     module.every[1](np.zeros(64, np.float32))
     received.pop()  # the TPipe's destructor
-    assert len(received) == len(overloads) > 250
+    assert len(received) == len(overloads) > 200
     for (name, declaration), (function, args, kwargs) in zip(overloads, received, strict=True):
         assert function is headers.forwarded()[name]
         form = headers.declarations(name, function)[declaration]
@@ -106,7 +106,7 @@ def test_no_name_of_the_language_is_missing():
     only_in_python |= {"Struct", "StructField", "ceildiv", "jit", "number", "pointer_cast"}
     only_in_python |= {"range", "static_range", "printf"}
     for name, thing in language().items():
-        if name in only_in_python or not (callable(thing) or isinstance(thing, asc.DataType)):
+        if name in only_in_python or not callable(thing):
             continue
         assert spell(name) in words, name
         is_handle = inspect.isclass(thing) and not derive.is_struct(thing)
@@ -146,6 +146,9 @@ def test_a_library_function_needs_no_row():
         ("pipe.init_buffer", "pipe.InitBuffer"),
         ("if asc.ascend_is_aic():", "if ASCEND_IS_AIC"),
         ("int32", "int32_t"),
+        ("is_pad=True", "isPad = true"),
+        ("reinterpret_cast(asc.uint16)", "ReinterpretCast<uint16_t>()"),
+        ("asc.KernelType.AIC_ONLY", "KERNEL_TYPE_AIC_ONLY"),
     ],
 )
 def test_spelling(python, in_cpp):

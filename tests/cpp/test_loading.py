@@ -92,9 +92,9 @@ def test_a_launch_that_would_do_nonsense_is_an_error(tiling, options, words):
 def test_the_tools_for_a_run_work():
     x = np.random.default_rng(0).random((6, 512)).astype(np.float16)
     run = module("twins").scale[1](x, np.zeros_like(x), 6, 2.0)
-    assert "twins.cpp" in str(av.explain(run)) or av.explain(run).bound
+    assert av.explain(run).bound
     assert av.compare(run.array("z"), 2 * x)
-    [wait] = [name for name in run.sync_points if "wait" in name and "MTE2_V" in name]
+    [wait] = [point.id for point in run.sync_points if "wait_flag MTE2_V" in point.id]
     broken = run.relaunch(drop=[wait])
     assert broken.errors[0].kind == "race"
     assert not av.compare(av.replay(broken).replayed.array("z"), 2 * x)

@@ -53,7 +53,7 @@ def test_the_page_has_the_findings_and_the_programs_output(tmp_path):
     [
         (["twins.cpp"], 1, "av.launch(module.queued_add, 8, x, y, z, tiling)"),
         (["program.cpp"], 1, "-DDTYPE_X=half"),
-        (["-D", "DTYPE_X=float", "program.cpp"], 1, "CoreLength() is declared, but not defined"),
+        (["-D", "DTYPE_X=float", "program.cpp"], 1, "CoreLength is declared, but not defined"),
         ([*BUILD, "race"], 2, "the program's arguments after --"),
         ([*BUILD, "--chip", "910B4"], 2, "options before program.cpp"),
         (["program_lengths.h"], 2, "give a source"),

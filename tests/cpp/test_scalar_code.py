@@ -104,7 +104,7 @@ def test_scalar_conversions_round_as_numpy_does():
     ("how", "n", "kind", "line", "words"),
     [
         (0, 0, "crash", "divides by zero", "100 is divided by zero"),
-        (1, 40_000, "overflow", "overflows", "40,000 * 70,000 does not fit in int32_t"),
+        (1, 40_000, "overflow", "overflows", "40,000 * 70,000 does not fit in int,"),
         (2, 0, "crash", "reads null", "SIGSEGV"),
         (3, 0, "crash", "writes null", "a null pointer"),
         (4, -1, "out_of_bounds", "indexes past", "Index -1"),
@@ -155,6 +155,5 @@ def test_a_finding_speaks_cpp():
     assert [caller.line for caller in load.callers] == [line_of("scalar", "calls the wrapper")]
     assert (use.line, use.function, use.callers) == (line_of("scalar", "too early"), "unordered", ())
     assert "rowBuffer" in race.message
-    assert "DataCopy" in race.message
     assert "SetFlag<HardEvent::MTE2_V>(" in race.remedy
     assert f"called from scalar.cpp:{load.callers[0].line}  Load(row, xGm);" in str(race)

@@ -5,6 +5,8 @@
 
 #include "generated/enums.h"
 #include "ascendviz/utilities.h"
+
+ASCENDVIZ_BEGIN_UNWATCHED
 #include "ascendviz/tensors.h"
 #include "ascendviz/tiling_macros.h"
 #include "generated/structs.h"
@@ -44,6 +46,7 @@ inline void InitSocState() {}
 }  // namespace AscendC
 
 #include "generated/calls.h"
+ASCENDVIZ_END_UNWATCHED
 
 using AscendC::GetSysWorkSpacePtr, AscendC::GetTPipePtr;
 

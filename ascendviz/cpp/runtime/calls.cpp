@@ -14,6 +14,8 @@
 
 EXPORTED PyObject *PyBytes_FromStringAndSize(const char *, intptr_t);
 EXPORTED PyObject *PyLong_FromLongLong(long long);
+EXPORTED PyObject *PyLong_FromUnsignedLongLong(unsigned long long);
+EXPORTED PyObject *PyFloat_FromDouble(double);
 EXPORTED PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 EXPORTED unsigned long long PyLong_AsUnsignedLongLongMask(PyObject *);
 EXPORTED double PyFloat_AsDouble(PyObject *);
@@ -25,7 +27,6 @@ Thread *current;
 
 namespace {
 
-constexpr int64_t NO_OFFSET = INT64_MIN;
 constexpr int64_t FUEL_FOR_A_CALL = 200;  // it takes about as long as so many basic blocks
 constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
 constexpr int RAISED = -1;  // what ends a thread, if it is not a signal
@@ -37,9 +38,15 @@ stack_t earlier_signal_stack;
 void *crash_callers[MOST_CALLERS];
 int crash_caller_count;
 
+PyObject *python_number(const Word &word) {
+    if (word.tag == Tag::REAL) return PyFloat_FromDouble(__builtin_bit_cast(double, word.first));
+    if (word.tag == Tag::UNSIGNED) return PyLong_FromUnsignedLongLong(word.first);
+    return PyLong_FromLongLong(word.first);
+}
+
 // A message is the number of callers, their addresses, the function's name, and the words.
 [[gnu::noinline]] Result exchange(const char *function, void *const *callers, int caller_count,
-                                  const Word *words, int word_count, int64_t offset,
+                                  const Word *words, int word_count, const Apart &apart,
                                   Wanted wanted) {
     Thread *thread = current;
     static const void *message[2 + MOST_CALLERS + MOST_WORDS * 4];
@@ -51,11 +58,12 @@ int crash_caller_count;
 
     current = nullptr;
     PyObject *bytes = PyBytes_FromStringAndSize(reinterpret_cast<char *>(message), size);
-    PyObject *number = offset == NO_OFFSET ? nullptr : PyLong_FromLongLong(offset);
+    PyObject *given[6] = {bytes, PyLong_FromLongLong(apart.offset)};  // the first null ends them
+    for (int i = 0; i < apart.count; i++) given[2 + i] = python_number(apart.numbers[i]);
     // Other cores may run during this call.
-    PyObject *answer = PyObject_CallFunctionObjArgs(thread->link->callback, bytes, number, nullptr);
-    Py_DecRef(bytes);
-    Py_DecRef(number);
+    PyObject *answer = PyObject_CallFunctionObjArgs(thread->link->callback, given[0], given[1],
+                                                    given[2], given[3], given[4], given[5], nullptr);
+    for (int i = 0; i < 2 + apart.count; i++) Py_DecRef(given[i]);
     if (!answer) siglongjmp(thread->exit, RAISED);
 
     Result result = {};
@@ -71,7 +79,7 @@ int crash_caller_count;
 // Each core has its own statics. Python puts them in place when another thread has run.
 void claim_statics() {
     if (last_to_run != current->link) {
-        exchange("@resume", nullptr, 0, nullptr, 0, NO_OFFSET, Wanted::NOTHING);
+        exchange("@resume", nullptr, 0, nullptr, 0, {}, Wanted::NOTHING);
         last_to_run = current->link;
     }
 }
@@ -86,9 +94,8 @@ void claim_statics() {
 
 int64_t call_service(const char *service, void *const *callers, int caller_count, int64_t a,
                      int64_t b, int64_t c, int64_t d) {
-    const Word words[] = {{Tag::SIGNED, nullptr, a, 0}, {Tag::SIGNED, nullptr, b, 0},
-                          {Tag::SIGNED, nullptr, c, 0}, {Tag::SIGNED, nullptr, d, 0}};
-    Result result = exchange(service, callers, caller_count, words, 4, NO_OFFSET, Wanted::INTEGER);
+    Apart apart = {.count = 4, .numbers = {{.first = a}, {.first = b}, {.first = c}, {.first = d}}};
+    Result result = exchange(service, callers, caller_count, nullptr, 0, apart, Wanted::INTEGER);
     claim_statics();
     sweep_stack();
     return result.integer;
@@ -155,10 +162,15 @@ void put(Tag tag, const char *name, int64_t first, int64_t second) noexcept {
     current->words[current->word_count++] = {tag, name, first, second};
 }
 
-// A loop's calls differ only in this offset, so it travels apart and Python decodes them once.
+void set_last_word_apart() noexcept {
+    if (!current) return;
+    current->apart.numbers[current->apart.count++] = current->words[--current->word_count];
+}
+
 void put_global(const char *type, int64_t address, int64_t offset, int64_t size) noexcept {
-    if (current && current->offset == NO_OFFSET) {
-        current->offset = offset;
+    if (current && !current->apart.has_offset) {
+        current->apart.has_offset = true;
+        current->apart.offset = offset;
         put(Tag::GLOBAL, type, address, size);
     } else {
         put(Tag::GLOBAL, type, address + offset, size ? size - offset : 0);
@@ -172,12 +184,12 @@ Result finish_call(const char *function, int start, Wanted wanted) noexcept {
     void *callers[MOST_CALLERS];
     int count = find_callers({__builtin_return_address(0), (void **)frame[0]}, callers);
     int word_count = thread->word_count - start;
-    int64_t offset = thread->offset;
+    Apart apart = thread->apart;
     thread->word_count = start;
-    thread->offset = NO_OFFSET;
+    thread->apart = {};
     thread->link->stack_low = static_cast<char *>(frame[0]);
     Result result =
-        exchange(function, callers, count, thread->words + start, word_count, offset, wanted);
+        exchange(function, callers, count, thread->words + start, word_count, apart, wanted);
     claim_statics();
     sweep_stack();
     return result;
@@ -190,7 +202,7 @@ CoreState &core_state() noexcept {
 
 // Runs body(argument) to its end, or until Python raises an exception.
 EXPORTED void ascendviz_run(Body body, void *argument, Link *link) {
-    Thread thread = {.link = link, .fuel = FUEL, .offset = NO_OFFSET};
+    Thread thread = {.link = link, .fuel = FUEL};
     running_on = pthread_self();
     last_to_run = nullptr;
     current = &thread;

@@ -45,6 +45,14 @@ struct Link {
     char *stack_low, *stack_high;  // the variables of the compiled code lie between these
 };
 
+// What changes from one round of a loop to the next, and so is not part of a call's message.
+struct Apart {
+    bool has_offset;
+    int64_t offset;  // of the call's first GlobalTensor
+    int count;
+    Word numbers[4];  // the call's last arguments
+};
+
 // One core's kernel, or a program's main(), while it runs.
 struct Thread {
     Link *link;
@@ -55,7 +63,7 @@ struct Thread {
     RawAccess pending;
     int word_count;
     Word words[MOST_WORDS];
-    int64_t offset;  // of the call's first GlobalTensor, or NO_OFFSET
+    Apart apart;
 };
 
 // The thread whose compiled code is running. It is null while Python runs.

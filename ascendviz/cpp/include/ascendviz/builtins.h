@@ -55,5 +55,13 @@ enum event_t {
     EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7
 };
 
+// The runtime's hooks are for the user's statements. Between these two, a header gets none.
+#define ASCENDVIZ_BEGIN_UNWATCHED \
+    _Pragma("clang attribute push(__attribute__((no_sanitize(\"thread\", \"coverage\", \
+        \"undefined\"))), apply_to = function)")
+#define ASCENDVIZ_END_UNWATCHED _Pragma("clang attribute pop")
+
+ASCENDVIZ_BEGIN_UNWATCHED
 #include "ascendviz/wire.h"
 #include "ascendviz/launch.h"
+ASCENDVIZ_END_UNWATCHED

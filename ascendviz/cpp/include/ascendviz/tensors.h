@@ -35,21 +35,26 @@ namespace ascendviz {
 // What tensor(i) gives: it reads the element when it is used, and writes it when it is assigned.
 template <class Tensor, class T>
 struct Element {
-    Tensor place;
+    Tensor tensor;
+    int64_t index;
 
-    operator T() const { return place.GetValue(0); }
+    T get() const { return call<T>(".get_value", tensor, Changing<int64_t>{index}); }
+    operator T() const { return get(); }
     template <class Other>
         requires std::is_class_v<T> && std::is_arithmetic_v<Other>
-    explicit operator Other() const { return place.GetValue(0); }
-    T operator=(T value) const { return place.SetValue(0, value), value; }
-    T operator=(const Element &other) const { return *this = T(other); }
-    T operator+=(T value) const { return *this = T(*this) + value; }
-    T operator-=(T value) const { return *this = T(*this) - value; }
-    T operator*=(T value) const { return *this = T(*this) * value; }
-    T operator/=(T value) const { return *this = T(*this) / value; }
+    explicit operator Other() const { return get(); }
+    T operator=(T value) const {
+        call(".set_value", tensor, Changing<int64_t>{index}, Changing<T>{value});
+        return value;
+    }
+    T operator=(const Element &other) const { return *this = other.get(); }
+    T operator+=(T value) const { return *this = get() + value; }
+    T operator-=(T value) const { return *this = get() - value; }
+    T operator*=(T value) const { return *this = get() * value; }
+    T operator/=(T value) const { return *this = get() / value; }
     T operator++() const { return *this += 1; }
     T operator++(int) const { return (*this += 1) - 1; }
-    void send() const { ascendviz::send(T(*this)); }
+    void send() const { ascendviz::send(get()); }
 };
 
 class Tensor {
@@ -80,11 +85,16 @@ protected:
 // A GlobalTensor of any type.
 class Global : public Tensor {
 public:
-    void send() const { put_global(type_, int64_t(start_), offset_, size_); }
+    void send() const {
+        put_global(type_, int64_t(start_), offset_, size_);
+        for (int side = 0; side < 2; side++)
+            if (bypasses_l2_[side]) put(Tag::HINT, nullptr, 1 << side);
+    }
 
 protected:
     const void *start_ = nullptr;
     int64_t size_ = 0;  // in bytes, or 0 if it was not given
+    bool bypasses_l2_[2] = {};  // when read, and when written
 
     using Tensor::Tensor;
 };
@@ -113,7 +123,12 @@ public:
         rest.offset_ += index * int64_t(sizeof(T));
         return rest;
     }
-    ascendviz::Element<LocalTensor, T> operator()(int64_t index) const { return {(*this)[index]}; }
+    ascendviz::Element<LocalTensor, T> operator()(int64_t index) const { return {*this, index}; }
+    T GetValue(int64_t index) const { return (*this)(index).get(); }
+    template <class = void>
+    void SetValue(int64_t index, T value) const {
+        (*this)(index) = value;
+    }
 
     template <class Other>
     LocalTensor<Other> ReinterpretCast() const {
@@ -151,6 +166,12 @@ public:
         start_ = buffer;
         size_ = bufferSize * sizeof(T);
         offset_ = 0;
+        bypasses_l2_[0] = bypasses_l2_[1] = false;
+    }
+    template <CacheRwMode rwMode = CacheRwMode::RW>
+    void SetL2CacheHint(CacheMode mode) {
+        for (int side = 0; side < 2; side++)
+            if (int(rwMode) >> side & 1) bypasses_l2_[side] = mode == CacheMode::CACHE_MODE_DISABLE;
     }
 
     GlobalTensor operator[](int64_t index) const {
@@ -158,12 +179,17 @@ public:
         rest.offset_ += index * int64_t(sizeof(T));
         return rest;
     }
-    ascendviz::Element<GlobalTensor, T> operator()(int64_t index) const { return {(*this)[index]}; }
+    ascendviz::Element<GlobalTensor, T> operator()(int64_t index) const { return {*this, index}; }
+    T GetValue(int64_t index) const { return (*this)(index).get(); }
+    void SetValue(int64_t index, T value) const { (*this)(index) = value; }
 
     template <class Other>
     GlobalTensor<Other> ReinterpretCast() const {
         GlobalTensor<Other> tensor;
+        static_cast<Global &>(tensor) = *this;
+        tensor.type_ = ascendviz::type_name<Other>();
         tensor.start_ = GetPhyAddr();
+        tensor.offset_ = 0;
         tensor.size_ = size_ ? size_ - offset_ : 0;
         return tensor;
     }

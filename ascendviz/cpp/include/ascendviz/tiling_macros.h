@@ -26,7 +26,7 @@ namespace ascendviz {
 template <class Struct>
 Struct read_tiling(const void *address, size_t offset) {
     Struct tiling;
-    const char *source = static_cast<const char *>(address) + offset;
+    const void *source = static_cast<const char *>(address) + offset;
     call("@check_tiling", source, sizeof tiling);
     __builtin_memcpy(static_cast<void *>(&tiling), source, sizeof tiling);
     return tiling;

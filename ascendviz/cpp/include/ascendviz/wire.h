@@ -8,6 +8,7 @@ enum class Tag : int64_t {
     SIGNED, UNSIGNED, BOOLEAN, REAL, TEXT, TYPE, ENUM, HANDLE, LOCAL, GLOBAL, ADDRESS,
     RECORD,  // makes one struct of the values before it
     LIST,    // makes one tuple of the values before it
+    HINT,    // gives the GlobalTensor before it a hint on the L2 cache
 };
 
 enum class Wanted { NOTHING, INTEGER, REAL };
@@ -26,6 +27,7 @@ struct CoreState {
 // These are in runtime.cpp.
 int begin_call() noexcept;
 void put(Tag tag, const char *name, int64_t first, int64_t second = 0) noexcept;
+void set_last_word_apart() noexcept;
 void put_global(const char *type, int64_t address, int64_t offset, int64_t size) noexcept;
 Result finish_call(const char *function, int start, Wanted wanted) noexcept;
 CoreState &core_state() noexcept;
@@ -103,6 +105,18 @@ struct Handle {
     int64_t ascendviz_id = 0;
 
     void send() const { put(Tag::HANDLE, nullptr, ascendviz_id); }
+};
+
+// A number among a call's last arguments that is new each time round a loop. It travels apart
+// from the message, so that Python need not decode the message again.
+template <class T>
+struct Changing {
+    T number;
+
+    void send() const {
+        ascendviz::send(number);
+        set_last_word_apart();
+    }
 };
 
 // A pointer into GM.
