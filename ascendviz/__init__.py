@@ -64,7 +64,7 @@ def load_ipython_extension(shell: Any) -> None:
     """Give a notebook the ``%%ascendc`` magic. Importing ascendviz there does this too."""
 
     def ascendc(line: str, cell: str) -> None:
-        """Compile a cell of Ascend C++, and define its kernels. It takes -D, -I and --preinclude."""
+        """Compile a cell of Ascend C++ and define its kernels. It takes -D, -I and --preinclude."""
         importlib.import_module("ascendviz.cpp.magic").run_cell(shell, line, cell)
 
     shell.register_magic_function(ascendc, "cell")

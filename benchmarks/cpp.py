@@ -119,7 +119,9 @@ def running():
         rows.append([f"Add, {tiles:,} tiles on {cores} cores", *ratio])
     x, z = np.ones(20_000, np.int32), np.zeros(1, np.int32)
     for name, kernel in {"GetValue": module.total, "a pointer": module.raw_total}.items():
-        rows.append([f"20,000 scalar reads, by {name}", *speed_ratio(kernel, total, 1, x, z, len(x))])
+        rows.append(
+            [f"20,000 scalar reads, by {name}", *speed_ratio(kernel, total, 1, x, z, len(x))]
+        )
     return table(["Kernel", "C++, ms", "Speed, as a part of its Python twin's"], rows)
 
 

@@ -11,6 +11,7 @@ from measure import DOCS, filled
 PAGE = DOCS / "speed.md"
 PARTS = {
     "add": "tiled_add.report",
+    "cpp": "cpp.report",
     "scaling": "scaling.report",
     "references": "references.report",
     "packing": "packing.report",

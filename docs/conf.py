@@ -1,5 +1,9 @@
 """Sphinx settings. `ascendviz site` adds the executed lessons, as lessons/*.ipynb."""
 
+from ipython_pygments_lexers import IPython3Lexer
+from pygments.lexers.c_cpp import CppLexer
+from pygments.token import Comment
+
 project = html_title = "ascendviz"
 copyright = "The ascendviz contributors. Not affiliated with Huawei"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx-mathjax-offline"]
@@ -24,5 +28,19 @@ def _skip_bare_fields(app, what, name, member, skip, options):
     return skip or (is_field and bool(options.undoc_members))
 
 
+class _CellLexer(IPython3Lexer):
+    """A lesson's cell: Python, or C++ under the %%ascendc magic."""
+
+    def get_tokens_unprocessed(self, text, stack=("root",)):
+        if not text.startswith("%%ascendc"):
+            yield from super().get_tokens_unprocessed(text, stack)
+            return
+        magic, newline, code = text.partition("\n")
+        yield 0, Comment.Preproc, magic + newline
+        for index, kind, token in CppLexer().get_tokens_unprocessed(code):
+            yield len(magic + newline) + index, kind, token
+
+
 def setup(app):
+    app.add_lexer("ipython3", _CellLexer)
     app.connect("autodoc-skip-member", _skip_bare_fields)

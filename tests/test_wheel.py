@@ -7,6 +7,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import nbformat
 import pytest
 from lab_server import running_lab
 
@@ -50,3 +51,41 @@ def test_lab_listens_on_loopback_and_needs_its_token(command, tmp_path):
             direct.open(f"{server['url']}api/contents")
         listing = json.load(direct.open(f"{server['url']}api/contents?token={server['token']}"))
     assert {Path(item["name"]).stem for item in listing["content"]} == set(lessons.shipped())
+
+
+CPP_NOTEBOOK = [
+    "import numpy as np\nimport ascendviz as av\nz = np.zeros(1, np.int32)",
+    "%%ascendc\n__global__ __aicore__ void put(__gm__ int32_t *z) { z[0] = 42; }",
+    "put[1](z)\nassert z[0] == 42",
+    "av.cpp.load(sources + '/scalar.cpp').raw_double[1](z, z, 1)\nassert z[0] == 84",
+]
+CPP_PROGRAM = """
+#include <iostream>
+#include <vector>
+#include "tikicpulib.h"
+
+__global__ __aicore__ void put(__gm__ int32_t *z) { z[0] = 42; }
+
+int main() {
+    std::vector<int32_t *> outputs = {static_cast<int32_t *>(AscendC::GmAlloc(32))};
+    try {
+        ICPU_RUN_KF(put, 1, outputs.at(0));
+        outputs.at(1);
+    } catch (const std::out_of_range &) {
+        std::cout << "z is " << *outputs[0] << std::endl;
+    }
+}
+"""
+
+
+def test_cpp_runs_in_all_three_ways_with_no_compiler_on_the_path(command, tmp_path):
+    """This also builds the C++ standard library, which takes too long for `make test`."""
+    alone = {"PATH": str(command.parent), "HOME": str(tmp_path)}
+    sources = f"sources = {str(CHECKOUT / 'tests/cpp/sources')!r}"
+    cells = [nbformat.v4.new_code_cell(source) for source in (sources, *CPP_NOTEBOOK)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "cells.ipynb")
+    subprocess.run([command, "run", "cells.ipynb"], cwd=tmp_path, env=alone, check=True)
+
+    (tmp_path / "program.cpp").write_text(CPP_PROGRAM)
+    said = subprocess.check_output([command, "check", "program.cpp"], cwd=tmp_path, env=alone)
+    assert b"z is 42" in said

@@ -51,7 +51,9 @@ _HOOKS = [
     *["-mllvm", "-tsan-instrument-read-before-write"],
 ]
 # Symbols that only the C++ library has: std::, new and delete, type information, exceptions.
-_LIBRARY_SYMBOL = r"_Z(?:N?K?S[tsaiod]|[nd][wal]|T[VITC]N?(?:S|10__cxx))|__cxa_(?!atexit)|__gxx|__dyn"
+_LIBRARY_SYMBOL = (
+    r"_Z(?:N?K?S[tsaiod]|[nd][wal]|T[VITC]N?(?:S|10__cxx))|__cxa_(?!atexit)|__gxx|__dyn"
+)
 
 
 @dataclass
@@ -192,7 +194,7 @@ class _Builder:
             text = self.zig(
                 *["c++", "-target", self.target.for_zig, "-E", "-Wundef", *_LANGUAGE, exceptions],
                 *["-fno-caret-diagnostics", "-fno-show-column", "-fno-sanitize=all", *options],
-                *["-isystem", self.include, "-x", "c++", path],
+                *["-isystem", str(self.include), "-x", "c++", str(path)],
             )
             source = Source(text, ours=str(self.scratch))
             if not _has_exceptions(source):
@@ -218,13 +220,12 @@ class _Builder:
             *["clang", f"--target={self.target.for_clang}", *_LANGUAGE, *_CODE, *_USERS_CODE],
             *_HOOKS,
             "-fexceptions" if _has_exceptions(source) else "-fno-exceptions",
-            *["-S", rewritten, "-o", self.scratch / "compiled.s"],
+            *("-S", rewritten, "-o", self.scratch / "compiled.s"),
             source=source,
         )
         assembly = (self.scratch / "compiled.s").read_text("utf-8", "surrogateescape")
-        if main := re.search(r"^\t\.(hidden|private_extern)\t_?main\b", assembly, re.MULTILINE):
-            assembly = assembly.replace(main[0] + "\n", "\n")  # so that Python can find it
-        return assembly, listing
+        # main is not hidden, so that Python can find it.
+        return re.sub(r"\t\.(hidden|private_extern)\t_?main\b", "", assembly), listing
 
     def runtime(self) -> list[Path]:
         objects, version = [], _version_of(PACKAGE)
@@ -235,7 +236,7 @@ class _Builder:
                 self.zig(
                     *["c++", "-target", self.target.for_zig, *_LANGUAGE, *_CODE, "-O2", "-g0"],
                     *["-fno-exceptions", "-fno-optimize-sibling-calls", "-fno-sanitize=all"],
-                    *["-isystem", self.include, "-c", source, "-o", self.scratch / name],
+                    *("-isystem", self.include, "-c", source, "-o", self.scratch / name),
                 )
                 os.replace(self.scratch / name, kept)
             os.utime(kept)

@@ -1,10 +1,8 @@
 """A C++ declaration, and the body that forwards it to Python.
 
->>> import inspect
->>> from ascendviz import asc
->>> row = parse("template <HardEvent event> void SetFlag(int64_t eventId)")
->>> print(row.definition("set_flag", list(inspect.signature(asc.set_flag).parameters)))
-template <HardEvent event> inline void SetFlag(int64_t eventId) { call("set_flag", event, eventId); }
+>>> row = parse("template <pipe_t pipe> void PipeBarrier()")
+>>> print(row.definition("pipe_barrier", ["pipe"]))
+template <pipe_t pipe> inline void PipeBarrier() { call("pipe_barrier", pipe); }
 """
 
 import re

@@ -6,6 +6,7 @@
   before the scalar operand, or of the first tensor.
 - `is_set_mask` and its like become template parameters.
 - Any parameter whose default is None can be left out. Among those, tensors come first.
+  If it is keyword-only, it is pyasc's second name for another, and C++ does not have it.
 
 Every whole number is an ``int64_t``, though the chip's fields are narrower. So a value that would
 wrap round there reaches Python whole, and is reported.
@@ -168,6 +169,7 @@ def overloads(
     is_method = "." in python_name
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     given = [p for p in signature.parameters.values() if p.kind not in variadic][is_method:]
+    given = [p for p in given if p.kind is not p.KEYWORD_ONLY or p.default is not None]
     flags = tuple(
         Parameter("bool", lower_camel(p.name), literal(p.default))
         for p in given

@@ -19,7 +19,9 @@ from ascendviz.model.findings import NotModelled
 MOST_ERRORS = 5
 MOST_FORMS = 8
 
-_MESSAGE = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?(error|warning|note): (.*)$", re.MULTILINE)
+_MESSAGE = re.compile(
+    r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?(error|warning|note): (.*)$", re.MULTILINE
+)
 _UNKNOWN_NAME = re.compile(
     r"(?:undeclared identifier|unknown type name|no (?:member|template|type) named) '(\w+)'"
 )
@@ -27,7 +29,8 @@ _UNKNOWN_NAME = re.compile(
 _UNDEFINED_MACRO = re.compile(r"'(ORIG_DTYPE_\w+|TILING_KEY_VAR)' is not defined")
 _DEFINE = "Pass -D{0}={1} to `ascendviz check` or %%ascendc, or defines={{'{0}': '{1}'}} to load."
 _ADVICE = {
-    r"'(?:ORIG_)?(DTYPE_\w+)'": "CANN's build defines it, as a type. " + _DEFINE.replace("{1}", "half"),
+    r"'(?:ORIG_)?(DTYPE_\w+)'": "CANN's build defines it, as a type. "
+    + _DEFINE.replace("{1}", "half"),
     r"'(TILING_KEY_VAR)'": "CANN's build defines it, as the key. " + _DEFINE.replace("{1}", "1"),
     r"'(ascendviz_default_tiling)'": (
         "GET_TILING_DATA cannot tell which struct to read. Name it with "

@@ -57,7 +57,9 @@ def bad_index(check: int, index: int) -> Fault:
 def crash(number: int) -> Fault:
     name = signal.Signals(number)
     cause = _SIGNAL_CAUSES.get(name, "it reached a trap, or code that should be unreachable")
-    return Fault(Kind.CRASH, f"The code crashed with {name.name}, at or just after this line: {cause}.")
+    return Fault(
+        Kind.CRASH, f"The code crashed with {name.name}, at or just after this line: {cause}."
+    )
 
 
 def failed_assertion(condition: str) -> Fault:

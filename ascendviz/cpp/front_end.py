@@ -70,7 +70,10 @@ class CompiledFrontEnd(FrontEnd):
     def running(self, memory: GlobalMemory) -> Iterator[None]:
         self.memory, self.statics, self.has_endless_loop = memory, Statics(), False
         self._bridge = Bridge(
-            self.library.lines, self, lambda site: self.site_number(site or self.site), self.note_type
+            self.library.lines,
+            self,
+            lambda site: self.site_number(site or self.site),
+            self.note_type,
         )
         self._links: dict[Core, Link] = {}
         self._names_given: dict[tuple[Core, int], int] = {}

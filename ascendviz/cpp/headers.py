@@ -47,7 +47,7 @@ def generated() -> dict[str, str]:
 
 def forwarded() -> dict[str, Any]:
     """Every function and ``Class.method`` that has generated C++."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, thing in language().items():
         if name in table.NOT_GENERATED or derive.is_enum(thing) or derive.is_struct(thing):
             continue
@@ -160,7 +160,9 @@ def _struct(name: str, kind: Any) -> str:
         f'void send() const {{ send_record("{name}", {", ".join(sent)}); }}',
     ]
     template = "template <class T> " if is_template else ""
-    return "\n".join([f"{template}struct {cpp_name} {{", *_indented(members), "};", *_aliases(name)])
+    return "\n".join(
+        [f"{template}struct {cpp_name} {{", *_indented(members), "};", *_aliases(name)]
+    )
 
 
 def _indented(lines: list[str]) -> list[str]:
@@ -170,7 +172,7 @@ def _indented(lines: list[str]) -> list[str]:
 def _class(name: str, kind: type) -> str:
     """A class whose objects are handles. Its template parameters go to Python's constructor."""
     cpp_name, template = call_names(name)[0], table.CLASS_TEMPLATES.get(name, "")
-    python_parameters = list(inspect.signature(kind).parameters)
+    python_parameters = _parameter_names(inspect.signature(kind))
     checks, arguments = forwarding(name, parse_parameters(template), python_parameters)
     constructor = f"{cpp_name}() : Handle{{call<int64_t>({arguments})}} {{ {' '.join(checks)} }}"
     head = f"template <{template}> " if template else ""
@@ -204,12 +206,18 @@ def declarations(python_name: str, function: Any) -> dict[Declaration, inspect.S
     return {row: best_form(row) for row in rows}
 
 
+def _parameter_names(form: inspect.Signature) -> list[str]:
+    """As in Python's own syntax, a "*" stands before those that are given only by keyword."""
+    named = [p.name for p in form.parameters.values() if p.kind is p.KEYWORD_ONLY]
+    return [*(name for name in form.parameters if name not in named), "*", *named]
+
+
 def _definitions(python_name: str, function: Any) -> str:
     _, dot, method = python_name.partition(".")
     called = dot + method if dot else python_name
     lines = [
         declaration.definition(
-            called, list(form.parameters)[len(dot) :], form.return_annotation is None
+            called, _parameter_names(form)[len(dot) :], form.return_annotation is None
         )
         for declaration, form in declarations(python_name, function).items()
     ]

@@ -83,7 +83,7 @@ class Library:
         function = self._shared[entry_symbol(kernel)]
         function.restype = _Entry
         entry = function()
-        types = []
+        types: list[str] = []
         while text := entry.parameter_types[len(types)]:
             types.append(plain_type(text.decode().partition("[T = ")[2].removesuffix("]")))
         return entry.body, types

@@ -30,7 +30,10 @@ _DIRECTIVE = re.compile(
 )
 # "R" keeps rows that nothing refers to. "?" puts a row in the group of its function, so that the
 # linker drops both if another source has that function too.
-_SECTIONS = {"linux": 'ascendviz_lines,"awR?"', "macos": "__DATA,ascendviz_lines,regular,live_support"}
+_SECTIONS = {
+    "linux": 'ascendviz_lines,"awR?"',
+    "macos": "__DATA,ascendviz_lines,regular,live_support",
+}
 _LOCAL_LABEL = {"linux": ".L", "macos": "L"}
 
 

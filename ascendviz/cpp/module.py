@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascendviz._support.types import Array
+from ascendviz.asc.arguments import from_torch
 from ascendviz.asc.kernel import Launchable
 from ascendviz.cpp import lines, structs
 from ascendviz.cpp.build import build
@@ -20,7 +21,6 @@ from ascendviz.cpp.source import KernelSource, template_name
 from ascendviz.model.front_end import FrontEnd
 from ascendviz.model.record import Site
 from ascendviz.model.region import Placeholder, Region, host_address
-
 
 
 def load(
@@ -122,14 +122,16 @@ class Kernel(Launchable):
         """An instance of a template, such as ``scale.instance("half, 2")``."""
         return self._module[f"{self._source.name}<{arguments}>"]
 
-    def bind(self, *args: Any, tiling_key: int | None = None, **kwargs: Any) -> FrontEnd:
+    def bind(self, /, *args: Any, tiling_key: int | None = None, **kwargs: Any) -> FrontEnd:
         source, name = self._source, self.name
         if source.is_template and "<" not in name:
             raise TypeError(
                 f'{name} is a template. Choose its arguments, as in {name}.instance("half") or '
                 f'module["{name}<half>"].'
             )
-        if tiling_key is not None and not (isinstance(tiling_key, numbers.Integral) and tiling_key >= 0):
+        if tiling_key is not None and not (
+            isinstance(tiling_key, numbers.Integral) and tiling_key >= 0
+        ):
             raise TypeError(f"tiling_key must be a whole number from 0, not {tiling_key!r}.")
         body, types = self._library.entry(name)
         values = _by_name(name, source.parameters, args, kwargs)
@@ -137,11 +139,15 @@ class Kernel(Launchable):
         arrays: dict[str, Array | Placeholder] = {}
         for (parameter, value), kind in zip(values.items(), types, strict=True):
             if not kind.endswith("*"):
-                arguments[parameter] = structs.pack(kind, value, self._library.build.layouts, parameter)
+                arguments[parameter] = structs.pack(
+                    kind, value, self._library.build.layouts, parameter
+                )
             elif value is None:
                 arguments[parameter] = np.zeros(1, np.uint64)
             else:
-                arrays[parameter] = self._array(parameter, kind[:-1].strip(), value)
+                arrays[parameter] = self._array(
+                    parameter, kind[:-1].strip(), from_torch(parameter, value)
+                )
                 arguments[parameter] = None
         site = Site(source.file, source.line, source.name)
         kernel_type = kernel_type_of(source, tiling_key)
@@ -180,7 +186,9 @@ class Kernel(Launchable):
         best = [struct for struct in candidates if mismatches(struct) == fewest]
         is_related = best and given & set(map(folded, structs.members_of(best[0], layouts)))
         if not is_related and len(candidates) != 1:
-            raise TypeError(f"{parameter} has {', '.join(fields)}, which fit no struct of the kernel.")
+            raise TypeError(
+                f"{parameter} has {', '.join(fields)}, which fit no struct of the kernel."
+            )
         if any(layouts[struct] != layouts[best[0]] for struct in best):
             raise TypeError(f"{parameter} could be {' or '.join(best)}. Pass its bytes instead.")
         return best[0]
@@ -222,7 +230,7 @@ class _BoundKernel(CompiledFrontEnd):
 
     def locate(self, address: int) -> tuple[Region, int] | None:
         region = self.memory.at(address)
-        return region and (region, address - region.address)
+        return None if region is None else (region, address - region.address)
 
     def workspace(self) -> int:
         names = [name for name in self.arrays if "workspace" in name.lower()]

@@ -138,7 +138,9 @@ class Host:
     def _serve_set_kernel_mode(self, mode: int) -> None:
         self._kernel_mode = _KERNEL_MODES[mode]
 
-    def _serve_launch(self, name: str, blocks: int, body: int, closure: int, *pointers: int) -> None:
+    def _serve_launch(
+        self, name: str, blocks: int, body: int, closure: int, *pointers: int
+    ) -> None:
         kernel = self._kernel_called(name, len(pointers))
         allocations = self._named_allocations(kernel, pointers)
         site = Site(kernel.file, kernel.line, kernel.name) if kernel else self.site
@@ -225,7 +227,7 @@ class _LaunchedKernel(CompiledFrontEnd, Launchable):
         self._allocations = sorted(allocations.values(), key=lambda each: each.address)
         self.reached: set[str] = set()  #: the allocations that the kernel has used
 
-    def bind(self, *args: Any, **kwargs: Any) -> FrontEnd:
+    def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
         return self
 
     def start(self) -> tuple[int, int]:

@@ -79,7 +79,9 @@ class Source:
         """The file and line of a place in the text."""
         marker = next(m for m in reversed(self._markers) if m.start() <= position)
         first_line = int(marker[0].split()[1])
-        return unescape(marker["file"]), first_line + self.text.count("\n", marker.end() + 1, position)
+        return unescape(marker["file"]), first_line + self.text.count(
+            "\n", marker.end() + 1, position
+        )
 
     def _closing(self, position: int) -> int:
         """Where the bracket that opens at `position` has closed."""

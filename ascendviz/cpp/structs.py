@@ -20,8 +20,8 @@ from typing import Any, TypedDict
 import ml_dtypes
 import numpy as np
 
-from ascendviz.cpp.names import folded, language
 from ascendviz._support.types import Array
+from ascendviz.cpp.names import folded, language
 
 NUMBER_TYPES: dict[str, Any] = {
     "bool": np.bool_,
@@ -106,7 +106,9 @@ def _described(value: Any) -> str:
     return f"an array of shape {value.shape}" if isinstance(value, np.ndarray) else repr(value)
 
 
-def _pack_array(kind: str, length: int, value: Any, layouts: Mapping[str, Layout], name: str) -> Array:
+def _pack_array(
+    kind: str, length: int, value: Any, layouts: Mapping[str, Layout], name: str
+) -> Array:
     """An array. A shorter list leaves the rest 0, as braces do in C++."""
     if not isinstance(value, list | tuple | np.ndarray) or not 1 <= len(value) <= length:
         raise TypeError(f"{name} must be a list of 1 to {length} values, not {_described(value)}.")

@@ -145,7 +145,8 @@ pack_access = struct.Struct(f"<3ihb?4q{EPOCH + 1}i").pack
 
 def sync_id(op: Op, site: Site) -> str:
     """A name for a set, wait or barrier that depends only on the kernel's source."""
-    return " ".join([op.name, *(str(value) for _, value in op.params[:1]), "at", str(site)])
+    place = " from ".join(map(str, (site, *site.callers)))
+    return " ".join([op.name, *(str(value) for _, value in op.params[:1]), "at", place])
 
 
 class Numbered(list[T]):

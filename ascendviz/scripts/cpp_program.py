@@ -84,7 +84,9 @@ def run_program(
 def _problem(error: Exception) -> Problem:
     if isinstance(error, NotModelled):
         return Problem(NOT_MODELLED, f"error: {error}")
-    return Problem(COMPILE_ERROR if isinstance(error, CompileError) else EXCEPTION, f"error: {error}")
+    return Problem(
+        COMPILE_ERROR if isinstance(error, CompileError) else EXCEPTION, f"error: {error}"
+    )
 
 
 def _how_to_launch(file: str, built: Build) -> str:

@@ -271,7 +271,9 @@ def _cpp_request(
     for source in later["sources"]:
         if not source.lower().endswith(SUFFIXES):
             raise click.UsageError(f"{source} is not a C++ source. {order}")
-    defines, include, preinclude = (options[o.name] + later[o.name] for o in BUILD_OPTIONS if o.name)
+    defines, include, preinclude = (
+        options[o.name] + later[o.name] for o in BUILD_OPTIONS if o.name
+    )
     request = request_for([first, *later["sources"]], macros(defines), include, preinclude)
     return request, arguments[end + 1 :]
 

@@ -75,7 +75,7 @@ def test_each_overload_reaches_its_python_parameters(monkeypatch):
         for declaration in headers.declarations(name, function)
     ]
     body = "\n".join(statement(*overload) for overload in overloads)
-    text = f"{PREPARATION}__global__ void every(__gm__ T *x) {{ Examples e;\n"
+    text = f"{PREPARATION}__global__ __vector__ void every(__gm__ T *x) {{ Examples e;\n"
     module = cpp.from_source(f"{text}e.global.SetGlobalBuffer(x);\n{body}\n}}")
 
     received, real_function = [], Bridge._function

@@ -1,6 +1,7 @@
 """``%%ascendc``, in a real notebook."""
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from ascendviz.workbook import lessons
@@ -20,11 +21,15 @@ __global__ __aicore__ void divide(__gm__ int32_t *z, int32_t n) {
 
 def test_a_cell_defines_its_kernels(tmp_path):
     cells = [new_code_cell(source) for source in CELLS]
-    cells[-1].metadata.tags = ["raises-exception"]
     nbformat.write(new_notebook(cells=cells), tmp_path / "in.ipynb")
-    lessons.execute(lessons.Job(tmp_path / "in.ipynb", tmp_path / "out.ipynb"))
-    _, defined, good, bad, broken = (c.outputs for c in lessons.read(tmp_path / "out.ipynb").cells)
+    with pytest.raises(lessons.LessonError, match="cell 5 raised CompileError"):
+        lessons.execute(tmp_path / "in.ipynb", tmp_path / "out.ipynb", progress=False)
+    executed = lessons.read(tmp_path / "out.ipynb").cells
+    _, defined, good, bad, broken = (cell.outputs for cell in executed if "outputs" in cell)
     assert defined == []
     assert good[0].text == "stored 42\n"
     assert "divide:3  z[0] = TOP / n;" in bad[0].text
-    assert broken[0].traceback[:2] == ["cell:3: expected expression", "    void broken() { return 1 +; }"]
+    assert broken[0].traceback[:2] == [
+        "cell:3: expected expression",
+        "    void broken() { return 1 +; }",
+    ]

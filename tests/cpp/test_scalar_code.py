@@ -153,7 +153,11 @@ def test_a_finding_speaks_cpp():
     load, use = race.sites
     assert load.line == line_of("scalar", "in the wrapper")
     assert [caller.line for caller in load.callers] == [line_of("scalar", "calls the wrapper")]
-    assert (use.line, use.function, use.callers) == (line_of("scalar", "too early"), "unordered", ())
+    assert (use.line, use.function, use.callers) == (
+        line_of("scalar", "too early"),
+        "unordered",
+        (),
+    )
     assert "rowBuffer" in race.message
     assert "SetFlag<HardEvent::MTE2_V>(" in race.remedy
     assert f"called from scalar.cpp:{load.callers[0].line}  Load(row, xGm);" in str(race)
