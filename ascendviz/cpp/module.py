@@ -145,9 +145,7 @@ class Kernel(Launchable):
             elif value is None:
                 arguments[parameter] = np.zeros(1, np.uint64)
             else:
-                arrays[parameter] = self._array(
-                    parameter, kind[:-1].strip(), from_torch(parameter, value)
-                )
+                arrays[parameter] = self._array(parameter, kind[:-1].strip(), value)
                 arguments[parameter] = None
         site = Site(source.file, source.line, source.name)
         kernel_type = kernel_type_of(source, tiling_key)
@@ -163,7 +161,7 @@ class Kernel(Launchable):
         if isinstance(value, Mapping):
             struct = pointee if pointee in layouts else self._tiling_struct(parameter, value)
             return structs.pack(struct, value, layouts, parameter)
-        if not isinstance(value, np.ndarray | Placeholder):
+        if not isinstance(value := from_torch(parameter, value), np.ndarray | Placeholder):
             raise TypeError(f"{parameter} is a pointer, so it takes an array, not {value!r}.")
         wanted = structs.NUMBER_TYPES.get(pointee)
         if wanted is not None and pointee != "unsigned char" and value.dtype != wanted:
