@@ -15,6 +15,12 @@ def _keywords_by_name() -> dict[str, list[str]]:
     return {name.removeprefix("adv."): keywords for name, keywords in names.items()}
 
 
+def methods() -> list[tuple[str, str]]:
+    """Each class of pyasc with each of its public attributes, such as ("TQue", "enque")."""
+    names = (name.partition(".") for name in _keywords_by_name())
+    return [(owner, method) for owner, _, method in names if method]
+
+
 def missing_attribute(owner: str, name: str) -> NotModelled | BadArgument:
     """What to raise for ``owner.name``. The owner is ``asc``, ``asc.adv`` or a class."""
     prefix = "" if owner.startswith("asc") else f"{owner}."

@@ -47,6 +47,7 @@ def run_script(
             raise
         except BaseException as error:
             session.report(error)
+        session.note_missing_names()
     sys.stdout.flush()  # the script may have put a stream of its own there
     if outcome.launches:
         outcome.add(Note(NOT_CHECKED))

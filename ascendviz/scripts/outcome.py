@@ -18,6 +18,7 @@ from ascendviz.model.findings import Kind
 from ascendviz.model.run import Run
 
 NO_KERNEL = "no_kernel"
+NO_KERNEL_RAN = "error: no kernel ran on the model, so none was checked."
 PYASC_REJECTS, PYASC_DIFFERS = "pyasc_rejects", "pyasc_differs"
 #: What ``--allow`` takes. The kinds below it mean that the program itself did not run to its end.
 _FINDING_KINDS = [kind.value for kind in Kind if kind.severity != "note"]
@@ -78,7 +79,7 @@ class Outcome:
     def finish(self) -> None:
         """The program has ended. If it launched nothing, nothing was checked."""
         if self.passed and not self.launches:
-            self.add(Problem(NO_KERNEL, "error: no kernel ran on the model, so none was checked."))
+            self.add(Problem(NO_KERNEL, NO_KERNEL_RAN))
 
     @property
     def launches(self) -> list[Launch]:

@@ -16,13 +16,17 @@ from ascendviz.asc import kernel as kernels
 from ascendviz.asc.compiled import Compilation, loop_range
 from ascendviz.chip import Chip
 from ascendviz.model.findings import NotModelled
+from ascendviz.model.front_end import FrontEnd
 from ascendviz.model.record import Site
 from ascendviz.model.run import Run
+from ascendviz.scripts.missing_names import list_missing_names
+from ascendviz.scripts.npu_device import npu_on_cpu
 from ascendviz.scripts.outcome import (
     EXCEPTION,
     NOT_MODELLED,
     PYASC_DIFFERS,
     PYASC_REJECTS,
+    Note,
     Outcome,
     Problem,
     launch_entry,
@@ -34,6 +38,15 @@ from ascendviz.scripts.stand_ins import Device, stand_ins
 _NOT_THE_SCRIPTS = (os.path.join(av.__path__[0], ""), "<frozen ", enum.__file__)
 
 
+class _CompiledKernel(kernels.Kernel):
+    """pyasc gives every kernel a type. With no Matmul and no declared type, it is AIV_ONLY."""
+
+    def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
+        front_end = super().bind(*args, **kwargs)
+        front_end.kernel_type = front_end.kernel_type or "AIV_ONLY"
+        return front_end
+
+
 class Session:
     """While it is `active`, ``import asc`` reaches the model and each launch goes into `outcome`.
 
@@ -41,8 +54,14 @@ class Session:
     """
 
     def __init__(self, outcome: Outcome, chip: Chip | None, with_timelines: bool = False) -> None:
-        self.outcome, self.with_timelines = outcome, with_timelines
+        self.with_timelines = with_timelines
         self.device = Device(chip, self._refuse)
+        self.begin(outcome)
+
+    def begin(self, outcome: Outcome) -> None:
+        """From now on, fill in `outcome`. A problem that was noted before can be noted again."""
+        self.outcome = outcome
+        self._files: set[str] = set()  # the program's own, as far as they are known
         self._launches = 0
         self._remarks: set[Remark] = set()
         self._errors: list[BaseException] = []
@@ -61,11 +80,14 @@ class Session:
                 undo.callback(setattr, module, name, getattr(module, name))
                 setattr(module, name, replacement)
             undo.enter_context(stand_ins(self.device))
+            undo.enter_context(npu_on_cpu())
             yield
 
     def _jit(self, jit: Callable[..., Any], fn: Any = None, **options: Any) -> Any:
         if fn is None:
             return partial(self._jit, jit, **options)
+        if inspect.isfunction(fn):
+            self._files.add(inspect.getfile(fn))
         try:
             return jit(fn, **options)
         except NotModelled as error:
@@ -95,7 +117,7 @@ class Session:
             self._note_remark(remark)
 
         function = Compilation(self._note_while_running).kernel(kernel.function)
-        compiled = kernels.Kernel(function, **(kernel.options | options))
+        compiled = _CompiledKernel(function, **(kernel.options | options))
         keywords["chip"] = self.device.chosen or keywords.get("chip", self.device.chip)
         keywords["strict"] = False  # so that the later launches are checked too
         return launch(compiled, blocks, *bound.args, **bound.kwargs, **keywords)
@@ -115,6 +137,12 @@ class Session:
         self.report(error)
         raise error
 
+    def note_missing_names(self) -> None:
+        """A program stops at the first name that the model lacks. List the others too."""
+        has_stopped = any(problem.kind == NOT_MODELLED for problem in self.outcome.problems)
+        if has_stopped and (listing := list_missing_names(self._files)):
+            self.outcome.add(Note(listing))
+
     def report(self, error: BaseException) -> None:
         """Note an exception once, with only the script's own frames."""
         if any(error is seen for seen in self._errors):
@@ -122,6 +150,7 @@ class Session:
         self._errors.append(error)
         frames = _script_frames(error)
         if lacking := _not_modelled(error):
+            self._files.update(frame.filename for frame in frames)
             lines = [f"error: {lacking}"]
             for frame in frames[-1:]:
                 site = Site(frame.filename, frame.lineno or 0, frame.name)

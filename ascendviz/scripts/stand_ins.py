@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 from ascendviz import asc
@@ -49,6 +49,15 @@ IDLE_CALLS = (
     "use_model",
     "use_npu",
 )
+IDLE_TORCH_CALLS = (
+    "empty_cache",
+    "manual_seed",
+    "manual_seed_all",
+    "set_compile_mode",
+    "set_device",
+    "synchronize",
+)
+PACKAGES = ("asc", "torch_npu")
 
 Platform = Enum("Platform", {name.replace("-", "_"): name for name in PLATFORMS})  # type: ignore[misc]
 
@@ -103,6 +112,18 @@ class Device:
             "DeviceModuleType": DeviceModuleType,
         }
 
+    def torch_runtime(self) -> dict[str, Any]:
+        """The names of ``torch_npu.npu``, which is also ``torch.npu``."""
+        stream = SimpleNamespace(npu_stream=None, synchronize=lambda: None)
+        return dict.fromkeys(IDLE_TORCH_CALLS, lambda *_, **__: None) | {
+            "config": SimpleNamespace(allow_internal_format=False),
+            "current_device": lambda: 0,
+            "current_stream": lambda device=None: stream,
+            "device_count": lambda: 1,
+            "get_device_name": lambda device=None: f"Ascend{self.chip.name}",
+            "is_available": lambda: True,
+        }
+
 
 @contextmanager
 def stand_ins(device: Device) -> Iterator[None]:
@@ -119,7 +140,7 @@ def stand_ins(device: Device) -> Iterator[None]:
 
 
 class Importer:
-    """An entry of ``sys.meta_path`` that answers for ``asc`` and everything below it."""
+    """An entry of ``sys.meta_path`` that answers for `PACKAGES` and all their modules."""
 
     def __init__(self, device: Device) -> None:
         self.refuse = device.refuse
@@ -137,10 +158,12 @@ class Importer:
             "asc.runtime": {},
             "asc.runtime.config": config | {"set_platform": device.set_platform},
             "asc.runtime.jit": {"jit": asc.jit, "JITFunction": asc.Kernel},
+            "torch_npu": {"_autoload": lambda: None},  # torch calls it, if the real one is there
+            "torch_npu.npu": device.torch_runtime(),
         }
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != "asc":
+        if name.partition(".")[0] not in PACKAGES:
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 

@@ -5,6 +5,8 @@ from check_command import check
 
 import ascendviz as av
 from ascendviz import asc
+from ascendviz.scripts.outcome import Outcome
+from ascendviz.scripts.session import Session
 
 pytestmark = pytest.mark.torch
 
@@ -74,3 +76,57 @@ def test_an_output_is_poisoned(torch, wrap):
 def test_a_tensor_that_the_model_cannot_take(torch, options, words):
     with pytest.raises((TypeError, ValueError), match=words):
         move[1](torch.zeros(4, **options), torch.zeros(4), 4)
+
+
+@pytest.fixture
+def npu(torch):
+    with Session(Outcome(""), None).active():
+        yield
+
+
+MOVES = [
+    "x.npu()",
+    "x.to('npu')",
+    "x.to('npu:0', torch.float32)",
+    "x.to(device='npu')",
+    "x.to(torch.device('npu', 0))",
+    "x.to(torch.ones(1, device='npu').device)",
+    "x.to(torch.ones(1).npu())",
+]
+
+
+@pytest.mark.parametrize("expression", MOVES)
+def test_a_move_to_the_npu_copies_once(torch, npu, expression):
+    host = torch.zeros(4)
+    z = eval(expression, {"x": host, "torch": torch})
+    before = z.cpu()
+    move[1](torch.ones(4, device="npu") * 2, eval(expression, {"x": z, "torch": torch}), 4)
+    assert (z.tolist(), host.tolist(), before.tolist()) == ([2] * 4, [0] * 4, [0] * 4)
+    assert (z.is_npu, (z + 1)[1:].is_npu, host.copy_(z).is_npu) == (True, True, False)
+
+
+def test_a_module_moves_to_the_npu(torch, npu):
+    layer = torch.nn.Linear(2, 3).npu().to("npu")
+    assert layer(torch.ones(2).npu()).is_npu
+
+
+def test_the_device_ends_with_the_session(torch):
+    with Session(Outcome(""), None).active():
+        assert torch.npu.is_available()
+    assert not hasattr(torch, "npu")
+    with pytest.raises(RuntimeError):
+        torch.zeros(1, device="npu")
+
+
+def test_a_script_that_imports_torch_npu(tmp_path):
+    lines = [
+        "import torch, torch_npu",
+        "torch.npu.set_device(0)",
+        "print('sum', int(torch.ones(3, device='npu').sum()))",
+        "torch_npu.npu.synchronize()",
+        "torch_npu.npu_rms_norm()",
+    ]
+    (tmp_path / "a.py").write_text("\n".join(lines))
+    code, output = check("a.py", cwd=tmp_path)
+    assert (code, "sum 3" in output) == (1, True), output
+    assert "torch_npu.npu_rms_norm is not modelled" in output
