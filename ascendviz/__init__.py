@@ -21,6 +21,7 @@ from ascendviz.model.run import KernelError, KernelWarning, Run
 
 if TYPE_CHECKING:
     from ascendviz import cpp, ops, views, workbook
+    from ascendviz.views.tuning import Tuning, tune
 
 __all__ = [
     "PIPES",
@@ -35,6 +36,7 @@ __all__ = [
     "Pointer",
     "Run",
     "Trace",
+    "Tuning",
     "asc",
     "compare",
     "cpp",
@@ -48,6 +50,7 @@ __all__ = [
     "replay",
     "save_trace",
     "tiling",
+    "tune",
     "views",
     "workbook",
 ]
@@ -57,6 +60,8 @@ def __getattr__(name: str) -> Any:
     # These load on first use: a script that only checks a kernel should not wait for matplotlib.
     if name in ("cpp", "ops", "views", "workbook"):
         return importlib.import_module(f"ascendviz.{name}")
+    if name in ("tune", "Tuning"):
+        return getattr(importlib.import_module("ascendviz.views.tuning"), name)
     raise AttributeError(f"module 'ascendviz' has no attribute {name!r}")
 
 

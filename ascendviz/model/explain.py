@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
+from ascendviz.model.lines import LineCost, cost_by_line, dearest
 from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Role, Site
 from ascendviz.model.run import Event, Run
 
 STALLS_SHOWN = 4
+LINES_SHOWN = 3
 LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
 # What the critical path can consist of, and what it means when that is the largest part.
 BOUNDS = {
@@ -48,6 +50,7 @@ class Explanation:
     busy: dict[str, float]  #: the share of the cores' time in which each of its pipes works
     stalls: list[Stall]  #: the longest first
     path_us: dict[str, float]  #: what the critical path consists of, the largest first
+    lines: list[LineCost]  #: the lines on the critical path, the dearest first
     bytes_moved: dict[str, int]
     flops: int
 
@@ -61,6 +64,10 @@ class Explanation:
         run = self.run
         lists = {
             "Critical path": [f"{part} {time:,.2f} µs" for part, time in self.path_us.items()],
+            "Dearest lines": [
+                f"{cost.site} ({cost.path_us / run.duration_us:.0%})"
+                for cost in self.lines[:LINES_SHOWN]
+            ],
             f"Busy, on {run.roster.name(self.core)}": [
                 f"{pipe} {share:.0%}" for pipe, share in self.busy.items()
             ],
@@ -92,7 +99,8 @@ def explain(run: Run) -> Explanation:
     """Take a run's time apart: busy pipes, stalls, the critical path, and bytes at each level."""
     if not run.finished:
         raise ValueError(f"{run.name} does not finish, so it has no time to explain.")
-    cycles = _path_cycles(run)
+    path = critical_path(run)
+    cycles = _path_cycles(run, path)
     core = _limiting_core(run, cycles)
     return Explanation(
         run=run,
@@ -100,6 +108,7 @@ def explain(run: Run) -> Explanation:
         busy=_busy_shares(run, core),
         stalls=_stalls(run, core),
         path_us=_path_us(run, cycles),
+        lines=dearest(cost_by_line(run, path)),
         bytes_moved=_bytes_moved(run),
         flops=flops(run),
     )
@@ -115,9 +124,8 @@ def critical_path(run: Run) -> Array:
     return np.array(path[::-1], int)
 
 
-def _path_cycles(run: Run) -> dict[str, Array]:
+def _path_cycles(run: Run, path: Array) -> dict[str, Array]:
     """For each part of the critical path, the cycles that it takes on each core."""
-    path = critical_path(run)
     is_poll = np.array([op.name == "poll" for op in run.ops], bool)[run.events["op"][path]]
     takes_time = (run.roles[path] == Role.WORK) | is_poll  # a wait's time is that of its cause
     path, is_poll = path[takes_time], is_poll[takes_time]

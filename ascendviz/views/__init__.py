@@ -6,6 +6,7 @@ from ascendviz.views.knock_out import knock_out
 from ascendviz.views.lanes import lanes
 from ascendviz.views.layout_conversion import layout_conversion
 from ascendviz.views.layout_map import layout_map
+from ascendviz.views.line_costs import LineCosts, line_costs
 from ascendviz.views.memory_map import memory_map
 from ascendviz.views.mismatch_map import mismatch_map
 from ascendviz.views.picture import Picture
@@ -14,6 +15,7 @@ from ascendviz.views.timeline import timeline
 from ascendviz.views.viewer import viewer
 
 __all__ = [
+    "LineCosts",
     "Picture",
     "core_map",
     "explore",
@@ -21,6 +23,7 @@ __all__ = [
     "lanes",
     "layout_conversion",
     "layout_map",
+    "line_costs",
     "memory_map",
     "mismatch_map",
     "roofline",

@@ -7,6 +7,7 @@ page's style shows whichever of the two is of use.
 import base64
 import html
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
@@ -54,6 +55,17 @@ def is_static() -> bool:
 def show_page(fragment: str, text: str) -> None:
     """Display HTML that needs no Python. `text` stands for it where there is no browser."""
     _display({"text/html": fragment, "text/plain": text})
+
+
+def show_html(fragment: str, text: str) -> None:
+    """Like `show_page`, but nbval compares only `text`, which is all that a lesson stores."""
+    shown = _display({"text/plain": text}, display_id=True)
+    shown.update({"text/html": fragment, "text/plain": text}, raw=True)
+
+
+def asset(name: str) -> str:
+    """A script or a style sheet of this package."""
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def show_widget(widget: Any, still: Still, text: str) -> None:
