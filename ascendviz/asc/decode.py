@@ -154,7 +154,7 @@ class Decoder:
         for footprint in placed:
             patch = self.layout.patches.at(tensor.buffer, footprint)
             self._is_linked &= self.layout.patches.link(patch, writes)
-            declared = _Declared(patch, Touch(extent, footprint, itemsize))
+            declared = _Declared(patch, Touch(extent, footprint, itemsize, tensor.dtype.dtype))
             (self._writes if writes else self._reads).append(declared)
             if not writes and data_bytes != 0:
                 data = footprint._replace(length=data_bytes) if data_bytes else footprint

@@ -164,14 +164,15 @@ class GlobalMemory:
                 allocation = np.empty(_span(group), np.uint8)
                 for region in group:
                     part = allocation[region.address - group[0].address :][: region.size]
-                    part[:] = self._bytes_at_the_start(region)
+                    part[:] = self.bytes_at_the_start(region)
                     arrays[region.name] = part.view(region.array.dtype).reshape(region.array.shape)
         memory = GlobalMemory(arrays)
         outputs = [memory.regions[region.number] for region in self.regions if region.is_output]
         memory.start(outputs, self._pointers, fill_outputs=False)
         return memory
 
-    def _bytes_at_the_start(self, region: Region) -> Array:
+    def bytes_at_the_start(self, region: Region) -> Array:
+        """What an array held at the launch. For an output, one byte stands for all."""
         if region in self._first_bytes:
             return self._first_bytes[region]
         if not np.array_equal(_checksum(region.bytes), self._checksums[region]):

@@ -1,6 +1,6 @@
 """Everything that a run depends on, kept so that it can be launched again."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +9,7 @@ from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
 from ascendviz.chip import LIMITS, Chip, load_chip
 from ascendviz.model.arrivals import Arrival, Landing, address_arrival
+from ascendviz.model.core import Core
 from ascendviz.model.front_end import FrontEnd
 from ascendviz.model.global_memory import GlobalMemory, Placeholder, Pointer, StoredPointer
 from ascendviz.model.record import Site
@@ -33,6 +34,7 @@ class Launch:
     progress: int | None = None
     drop: Collection[str] = ()  # the ids of synchronisations to leave out
     overtaken: dict[int, int] | None = None  # for a replay in another order
+    make_core: Callable[..., Core] = Core  # a relaunch that watches a core has its own kind
 
     def __post_init__(self) -> None:
         drop = [self.drop] if isinstance(self.drop, str) else self.drop

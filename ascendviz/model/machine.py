@@ -142,7 +142,8 @@ class Machine:
     def _start_block(self, time: float, after: int) -> None:
         for index in self.roster.members(self._started_blocks):
             layout = self._layouts[index in self.roster.cubes]
-            core = self._cores[index] = Core(self, index, layout, self._settings, time)
+            core = self.launch.make_core(self, index, layout, self._settings, time)
+            self._cores[index] = core
             core.site = self._kernel_site
             self.logs[index].started_after = after
             self._threads[index] = greenlet(partial(self._run_kernel, core))

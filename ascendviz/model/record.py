@@ -89,6 +89,7 @@ class Touch(NamedTuple):
     buffer: Extent
     footprint: Footprint
     itemsize: int
+    dtype: np.dtype[Any]
 
 
 class Transfer(NamedTuple):
