@@ -222,7 +222,7 @@ class Core:
             "its id, so a queue may take the same one; `alloc_event_id` does reserve it.",
         )
         sites, events = [flag.last_set_site, self.site], (self.record.count,)
-        self.findings.add(Kind.DOUBLE_SET, sites, [self.index], words, events)
+        self.findings.add(Kind.DOUBLE_SET, sites, [self.index], words, events, about=[flag.name])
         self._has_set_twice = True
 
     def wait_flag(self, flag: Flag, renew: Buffer | None = None) -> None:

@@ -73,12 +73,22 @@ class Finding:
         times = f"{self.count:,} times, " if self.count > 1 else ""
         lines = [f"{self.severity}: {self.kind} ({times}{self.roster.names(self.cores)})"]
         lines += _paragraph(self.message)
-        for site in self.sites:
-            lines.append(f"    {site}  {site.text}")
-            lines += [f"      called from {caller}  {caller.text}" for caller in site.callers]
+        lines += cited(self.sites)
         if self.remedy:
             lines += _paragraph(f"Remedy: {self.remedy}")
         return "\n".join(lines)
+
+
+def cited(sites: Iterable[Site]) -> list[str]:
+    """Each source line once, and under a wrapper's line, the lines that called it."""
+    callers: dict[Site, list[Site]] = {}
+    for site in sites:
+        callers.setdefault(site._replace(callers=()), []).extend(site.callers)
+    lines = []
+    for site, calling in callers.items():
+        lines.append(f"    {site}  {site.text}")
+        lines += [f"      called from {caller}  {caller.text}" for caller in dict.fromkeys(calling)]
+    return lines
 
 
 def _paragraph(text: str) -> list[str]:

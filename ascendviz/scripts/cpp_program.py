@@ -25,7 +25,7 @@ from ascendviz.cpp.lines import remember_sources
 from ascendviz.cpp.program import Host
 from ascendviz.cpp.request import Request
 from ascendviz.cpp.toolchain import Unavailable
-from ascendviz.model.findings import Fault, Kind, NotModelled
+from ascendviz.model.findings import Fault, Kind, NotModelled, cited
 from ascendviz.model.record import Site
 from ascendviz.model.run import Run
 from ascendviz.scripts.outcome import (
@@ -185,9 +185,7 @@ class _Child:
             return
         self._faults.add((fault.kind, site))
         lines = [f"error: {fault.kind} (on the host)", f"  {fault.message}"]
-        if site:
-            lines.append(f"    {site}  {site.text}")
-            lines += [f"      called from {caller}  {caller.text}" for caller in site.callers]
+        lines += cited([site] if site else [])
         if fault.remedy:
             lines.append(f"  Remedy: {fault.remedy}")
         self._add(Problem(str(fault.kind), "\n".join(lines)))
