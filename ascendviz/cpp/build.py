@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from ascendviz.cpp import diagnostics, headers, lines
+from ascendviz.cpp import diagnostics, headers, lines, table
 from ascendviz.cpp.kernel_types import inferred_types
 from ascendviz.cpp.request import Request
 from ascendviz.cpp.source import KernelSource, Source
@@ -39,6 +39,7 @@ _USERS_CODE = [
     # Our parameter structs have wide fields, so what is narrowing on the chip cannot be told.
     "-Wno-c++11-narrowing",
     "-Wno-c++11-narrowing-const-reference",
+    "-Wno-missing-template-arg-list-after-template-kw",  # CANN's older clang takes it
     # A variable that nothing has set holds the same nonsense in every run.
     "-ftrivial-auto-var-init=pattern",
     *["-ferror-limit=0", "-fno-caret-diagnostics", "-fno-show-column", "-gdwarf-4"],
@@ -141,8 +142,7 @@ class _Builder:
         self.include = scratch / "include"
         shutil.copytree(PACKAGE / "include", self.include)
         for name, text in headers.generated().items():
-            (self.include / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.include / name).write_text(text)
+            self.add_header(name, text)
 
     def zig(self, *arguments: str | Path, source: Source | None = None) -> str:
         done = run_zig(*arguments, scratch=self.scratch)
@@ -190,16 +190,28 @@ class _Builder:
         for header in (str(self.include / "ascendviz/builtins.h"), *request.preinclude):
             options += ["-include", header]
         # Preprocessing with exceptions off leaves them out of the library's headers too.
-        for exceptions in ("-fno-exceptions", "-fexceptions"):
+        source = self.expand(path, [*options, "-fno-exceptions"])
+        return self.expand(path, options) if _has_exceptions(source) else source
+
+    def expand(self, path: Path, options: list[str]) -> Source:
+        try:
             text = self.zig(
-                *["c++", "-target", self.target.for_zig, "-E", "-Wundef", *_LANGUAGE, exceptions],
-                *["-fno-caret-diagnostics", "-fno-show-column", "-fno-sanitize=all", *options],
+                *["c++", "-target", self.target.for_zig, "-E", "-Wundef", *_LANGUAGE, *options],
+                *["-fno-caret-diagnostics", "-fno-show-column", "-fno-sanitize=all"],
                 *["-isystem", str(self.include), "-x", "c++", str(path)],
             )
-            source = Source(text, ours=str(self.scratch))
-            if not _has_exceptions(source):
-                break
-        return source
+        except diagnostics.CompileError as error:
+            # CANN has hundreds of headers. One that is asked for is made, and holds all we have.
+            lacking = re.search(rf"'({table.RARER_HEADERS})' file not found", error.output)
+            if lacking is None:
+                raise
+            self.add_header(lacking[1], headers.EVERYTHING)
+            return self.expand(path, options)
+        return Source(text, ours=str(self.scratch))
+
+    def add_header(self, name: str, text: str) -> None:
+        (self.include / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.include / name).write_text(text)
 
     def watched(self, files: list[str]) -> Iterator[str]:
         """The user's files, and the places where a new file would be included instead of one."""

@@ -8,8 +8,8 @@
 - Any parameter whose default is None can be left out. Among those, tensors come first.
   If it is keyword-only, it is pyasc's second name for another, and C++ does not have it.
 
-Every whole number is an ``int64_t``, though the chip's fields are narrower. So a value that would
-wrap round there reaches Python whole, and is reported.
+Whole numbers are ``int64_t``, though the chip's fields are narrower. So a value that would wrap
+round there reaches Python whole, and is reported.
 """
 
 import enum
@@ -18,7 +18,7 @@ import itertools
 import re
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ascendviz import asc
@@ -28,6 +28,7 @@ from ascendviz.cpp.names import call_names, folded, language, lower_camel
 
 LOCAL, GLOBAL, SCALAR = "const Local &", "const Global &", "Scalar<T>"
 ANYTHING = "const auto &"
+COUNT = "const int32_t &"  # as CANN has it, since kernels pass calls such as Exp by address
 _TEMPLATE_FLAGS = ("is_set_mask", "is_reuse_source", "is_basic_block")
 _PLAIN_TYPES: dict[Any, str] = {
     int: "int64_t",
@@ -42,6 +43,7 @@ _TYPES_BY_NAME = {
     r"dst|src[01]?": LOCAL,
     r"(\w+_)?scalar(_value)?|(first|diff)_value": SCALAR,
     r"mask": "Mask",
+    r"count": COUNT,
     r"(\w+_)?(count|repeat|times?|stride|base|num|len)": "int64_t",
 }
 
@@ -158,7 +160,7 @@ def _with_element_type(function: str, parameters: list[Parameter]) -> list[Param
     return [*parameters[:chosen], typed, *parameters[chosen + 1 :]]
 
 
-def _retyped(parameters: list[Parameter], old: str, new: str) -> tuple[Parameter, ...]:
+def _retyped(parameters: Sequence[Parameter], old: str, new: str) -> tuple[Parameter, ...]:
     return tuple(Parameter(new, p.name) if p.type == old else p for p in parameters)
 
 
@@ -191,6 +193,10 @@ def overloads(
             needs_one = is_vector_call and not flags
             spare = (Parameter("bool", "isSetMask", "true"),) if needs_one else ()
             variants = [((element, *flags, *spare), tuple(typed))]
+            kinds = [parameter.type for parameter in parameters]
+            if kinds.count(LOCAL) > 1 and set(kinds) - {SCALAR} == {LOCAL, COUNT}:
+                exact = _retyped(parameters, LOCAL, "const LocalTensor<T> &")
+                variants.append((variants[0][0], _retyped(exact, SCALAR, f"const {SCALAR} &")))
             if python_name in table.TWO_TYPES:
                 both = Parameter("class"), Parameter("class"), *flags, *spare
                 variants.append((both, _retyped(parameters, SCALAR, ANYTHING)))

@@ -16,6 +16,8 @@ from ascendviz.cpp import derive, table
 from ascendviz.cpp.declarations import Declaration, forwarding, parse, parse_parameters
 from ascendviz.cpp.names import call_names, field_name, folded, language, methods
 
+EVERYTHING = '#include "kernel_operator.h"\n#include "tiling/platform/platform_ascendc.h"\n'
+
 # The generated code uses the wire's names without their prefix. They are kept out of AscendC,
 # which users open with `using namespace`.
 _WIRE_NAMES = ("Address", "Global", "Handle", "Local", "Mask", "Scalar", "Type")
@@ -36,13 +38,14 @@ def generated() -> dict[str, str]:
     calls = {name: thing for name, thing in things.items() if inspect.isfunction(thing)}
     files = {
         "enums": "\n".join(_enum(name, kind) for name, kind in enums.items()),
-        "structs": _in_namespace(_struct(name, structs[name]) for name in _used_first(structs)),
+        "structs": _in_namespace(_struct(name, structs[name]) for name in _used_first(structs))
+        + _tiling_names([name for name in structs if name.endswith("Tiling")]),
         "classes": _in_namespace(_class(name, kind) for name, kind in classes.items()),
         "calls": _in_namespace(_definitions(name, call) for name, call in calls.items()),
         **{name: _methods(things[name]) for name in table.WRITTEN_CLASSES},
     }
     headers = {f"generated/{name}.h": _prefixed(text) + "\n" for name, text in files.items()}
-    return headers | dict.fromkeys(table.HEADER_ALIASES, '#include "kernel_operator.h"\n')
+    return headers | dict.fromkeys(table.HEADER_ALIASES, EVERYTHING)
 
 
 def forwarded() -> dict[str, Any]:
@@ -65,6 +68,12 @@ def _prefixed(text: str) -> str:
 
 def _in_namespace(parts: Iterator[str]) -> str:
     return "\n".join(["namespace AscendC {", *parts, "}"])
+
+
+def _tiling_names(names: list[str]) -> str:
+    """The library's tilings are the host's too, so they have a name in two more namespaces."""
+    usings = "".join(f"using AscendC::{call_names(name)[0]}; " for name in names)
+    return f"\nnamespace AscendC::tiling {{ {usings}}}\n{usings}"
 
 
 def _aliases(name: str) -> list[str]:

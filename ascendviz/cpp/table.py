@@ -111,6 +111,17 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         "template <class T, CacheLine entireType, DcciDst dcciDst = DcciDst::CACHELINE_OUT> "
         "void DataCacheCleanAndInvalid(const GlobalTensor<T> &dst)",
     ),
+    # Each kind of bursts has its own kind of padding, so that braces can stand for either.
+    "data_copy_pad": (
+        "template <class T> void DataCopyPad(const LocalTensor<T> &dst, const Global &src, "
+        "const DataCopyExtParams &dataCopyParams, const DataCopyPadExtParams<T> &padParams)",
+        "template <class T> void DataCopyPad(const LocalTensor<T> &dst, const Global &src, "
+        "const DataCopyParams &dataCopyParams, const DataCopyPadParams &padParams)",
+        "template <class T> void DataCopyPad(const GlobalTensor<T> &dst, const Local &src, "
+        "const DataCopyExtParams &dataCopyParams)",
+        "template <class T> void DataCopyPad(const GlobalTensor<T> &dst, const Local &src, "
+        "const DataCopyParams &dataCopyParams)",
+    ),
     "mmad": (
         "template <class = void, class = void, class = void> "
         "void Mmad(const Local &dst, const Local &fm, const Local &filter, "
@@ -158,16 +169,12 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
 }
 
 #: Headers of CANN that add nothing here to kernel_operator.h.
-HEADER_ALIASES = (
-    "adv_api/matmul_intf.h",
-    "basic_api/kernel_basic_intf.h",
-    "kernel_basic_intf.h",
-    "kernel_common.h",
-    "kernel_operator_intf.h",
-    "kernel_tiling/kernel_tiling.h",
-    "kernel_type.h",
-    "kernel_utils.h",
-    "lib/matmul_intf.h",
+HEADER_ALIASES = ("kernel_tiling/kernel_tiling.h", "lib/matmul_intf.h", "tiling/tiling_api.h")
+#: Likewise, as a pattern. Each of these costs a build one more run of the preprocessor.
+RARER_HEADERS = (
+    r"(?:(?:lib|basic_api)/(?:\w+/)*)?kernel_\w+_intf\.h|lib/matmul/\w+\.h"
+    r"|(?:adv_api|impl/dav_c220|utils/std)/[\w/]+\.h"
+    r"|kernel_(?:common|event|macros|tensor|tpipe|type|utils)\.h"
 )
 
 #: Pieces of Python that messages show, and that are not a name or a call.

@@ -95,7 +95,7 @@ def test_each_overload_reaches_its_python_parameters(monkeypatch):
         form = headers.declarations(name, function)[declaration]
         bound = {folded(key): value for key, value in form.bind(*args, **kwargs).arguments.items()}
         for number, parameter in enumerate(declaration.parameters, 1):
-            if parameter.name and parameter.type in ("int64_t", "Mask", "Scalar<T>"):
+            if parameter.name and parameter.type in ("int64_t", derive.COUNT, "Mask", "Scalar<T>"):
                 assert bound[parameter.key] == number, declaration
 
 

@@ -43,7 +43,9 @@ private:
         LocalTensor<T> x = inX.DeQue<T>();
         LocalTensor<T> y = inY.DeQue<T>();
         LocalTensor<T> z = outZ.AllocTensor<T>();
-        Add(z, x, y, tiling_.tileLength);
+        using Tensor = const LocalTensor<T> &;
+        void (*operation)(Tensor, Tensor, Tensor, const int32_t &) = Add;  // as generic kernels do
+        operation(z, x, y, tiling_.tileLength);
         outZ.EnQue(z);
         inX.FreeTensor(x);
         inY.FreeTensor(y);
