@@ -6,7 +6,9 @@
 [Piece(start=0, size=4), Piece(start=4, size=4), Piece(start=8, size=2)]
 """
 
+import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,9 +54,14 @@ def shares(total: int, cores: int, unit: int = 1) -> list[Piece]:
     """
     if total < 0 or cores < 1 or unit < 1:
         raise ValueError(f"Cannot share {total} items among {cores} cores in units of {unit}.")
+    return list(_shares(operator.index(total), operator.index(cores), operator.index(unit)))
+
+
+@lru_cache(64)  # every core of a launch asks the same
+def _shares(total: int, cores: int, unit: int) -> tuple[Piece, ...]:
     each, extra = divmod(ceil_div(total, unit), cores)
     edges = (min((core * each + min(core, extra)) * unit, total) for core in range(cores + 1))
-    return [Piece(start, end - start) for start, end in pairwise(edges)]
+    return tuple(Piece(start, end - start) for start, end in pairwise(edges))
 
 
 def largest_tile(capacity_bytes: int, itemsizes: Sequence[int]) -> int:

@@ -35,6 +35,7 @@ class DataType:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.name = self.dtype.name
         self.itemsize = self.dtype.itemsize
+        self._is_float = "float" in self.name
 
     def sizeof(self) -> int:
         """Bytes per element."""
@@ -42,7 +43,7 @@ class DataType:
 
     def is_float(self) -> bool:
         """Whether it is a floating-point type."""
-        return "float" in self.name
+        return self._is_float
 
     def is_int(self) -> bool:
         """Whether it is an integer type."""
@@ -103,6 +104,8 @@ for _name in [*_OPERATORS.split(), "neg", "abs"]:
 
 def to_scalar(value: Any, dtype: DataType) -> Any:
     """`value` as the chip would hold it in `dtype`."""
+    if type(value) is float and dtype._is_float:  # the usual case
+        return dtype.dtype.type(value)
     if value is UNKNOWN:
         return value
     if hasattr(value, "as_operand"):  # a run-time scalar

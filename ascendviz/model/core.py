@@ -288,8 +288,7 @@ class Core:
             if index != S and event > scalar.clock[index]:
                 pipe = self.pipes[index]
                 self.checks.note_repair(event, index, self.site, S)
-                op = Op("auto_sync", Role.WAIT, (("event", f"{PIPES[index]}_S"),))
-                clock = advanced(pipe.clock, index, self.record.count)
+                op, clock = _auto_sync_op(index), advanced(pipe.clock, index, self.record.count)
                 scalar.stall(op, self.site, clock, pipe.done, pipe.last_done, [pipe.last])
 
     # Flags between cores
@@ -311,7 +310,7 @@ class Core:
             counter.skip()
             return
         if not counter.signals:
-            self.machine.block(self.index, lambda: bool(counter.signals), counter)
+            self.machine.block(self.index, counter.signals.__len__, counter)
         signal, clock = cross_core.take(counter, self.scalar.clock[EPOCH])
         self.scalar.stall(op, self.site, clock, signal.time, signal.event, signal.sets)
 
@@ -329,6 +328,11 @@ class Core:
 
 def _same_site(core: Core) -> int:
     return core.site
+
+
+@cache
+def _auto_sync_op(pipe: int) -> Op:
+    return Op("auto_sync", Role.WAIT, (("event", f"{PIPES[pipe]}_S"),))
 
 
 @cache

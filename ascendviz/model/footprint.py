@@ -31,7 +31,8 @@ class Footprint(NamedTuple):
     @property
     def end(self) -> int:
         """One past the last byte."""
-        return self.offset + (self.rows - 1) * self.pitch + self.length
+        offset, length, pitch, rows = self
+        return offset + (rows - 1) * pitch + length
 
     def overlaps(self, other: "Footprint") -> bool:
         """Whether the two share a byte."""
@@ -51,11 +52,6 @@ class Footprint(NamedTuple):
             if into_row < length or into_row + second.length > pitch:
                 return True
         return False
-
-    def covers(self, other: "Footprint") -> bool:
-        """Whether it is easy to see that this has all the bytes of `other`."""
-        is_around = self.rows == 1 and self.offset <= other.offset and other.end <= self.end
-        return is_around or self == other
 
     def runs(self, base: int = 0) -> Runs:
         """Its bytes, counted from `base`."""

@@ -116,9 +116,12 @@ class GlobalMemory:
 
     def at(self, address: int) -> Region | None:
         """The region that an address points into, or else the one that it has just missed."""
+        for region in self.regions:
+            if 0 <= address - region.address < region.size:
+                return region
 
         def distance(region: Region) -> int:
-            return max(region.address - address, address - (region.address + region.size - 1), 0)
+            return max(region.address - address, address - (region.address + region.size - 1))
 
         nearest = min(self.regions, key=distance, default=None)
         if nearest is None or distance(nearest) > self._gap_bytes:

@@ -28,7 +28,7 @@ class Machine(Protocol):
     now: float
     next_arrival: float  # when another device next writes to GM
 
-    def block(self, core: int, is_ready: Callable[[], bool], awaited: object) -> None:
+    def block(self, core: int, is_ready: Callable[[], object], awaited: object) -> None:
         """Run other cores until `is_ready`. If that never comes, `awaited` explains the hang."""
 
     def give_way(self, core: int, time: float) -> None:

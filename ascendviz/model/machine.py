@@ -76,7 +76,7 @@ class Machine:
         self._threads: dict[int, greenlet] = {}
         self._scheduler = getcurrent()
         self._ready: list[tuple[float, int]] = []  # a heap of (time, core)
-        self._blocked: dict[int, tuple[Callable[[], bool], object]] = {}
+        self._blocked: dict[int, tuple[Callable[[], object], object]] = {}
         self._started_blocks = 0
         self._has_faulted = self.is_out_of_budget = False
 
@@ -133,11 +133,10 @@ class Machine:
         return True
 
     def _wake(self) -> None:
-        for index, (is_ready, _) in list(self._blocked.items()):
-            if is_ready():
-                del self._blocked[index]
-                time = max(self.now, self._cores[index].scalar.free)
-                heapq.heappush(self._ready, (time, index))
+        for index in [index for index, (is_ready, _) in self._blocked.items() if is_ready()]:
+            del self._blocked[index]
+            time = max(self.now, self._cores[index].scalar.free)
+            heapq.heappush(self._ready, (time, index))
 
     def _start_block(self, time: float, after: int) -> None:
         for index in self.roster.members(self._started_blocks):
@@ -197,7 +196,7 @@ class Machine:
 
     # What cores may ask. `interface.Machine` describes each.
 
-    def block(self, core: int, is_ready: Callable[[], bool], awaited: object) -> None:
+    def block(self, core: int, is_ready: Callable[[], object], awaited: object) -> None:
         self._blocked[core] = is_ready, awaited
         self._scheduler.switch()
 

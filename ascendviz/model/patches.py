@@ -4,13 +4,15 @@ Overlaps are worked out once, when a call is decoded, and kept as links between 
 patches that are only read can never race, so they need no link.
 """
 
-from collections import defaultdict
+from bisect import bisect_left, insort
+from operator import attrgetter
 
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.footprint import Footprint
 
 MOST_STACKED = 256  # how many patches on one byte a new one may be linked to
-_BUCKET_BYTES = 1024
+_SHORT_BYTES = 256
+_start_of = attrgetter("start")
 
 
 class Patch:
@@ -20,47 +22,59 @@ class Patch:
     quicker than a history of bytes.
     """
 
-    __slots__ = ("buffer", "covered", "footprint", "number", "overlaps")
+    __slots__ = ("buffer", "covered", "end", "footprint", "is_solid", "number", "overlaps", "start")
 
     def __init__(self, number: int, buffer: Buffer, footprint: Footprint) -> None:
         self.number, self.buffer, self.footprint = number, buffer, footprint
+        self.start, self.end = footprint.offset, footprint.end
+        self.is_solid = footprint.rows == 1 or footprint.pitch <= footprint.length  # has no gaps
         self.overlaps: set[Patch] = set()  # those that share a byte with it, itself included
         self.covered: set[Patch] = set()  # the others that lie wholly inside it
 
     @property
     def spills(self) -> bool:
         """Whether it reaches outside its buffer."""
-        return self.footprint.offset < self.buffer.start or self.footprint.end > self.buffer.end
+        return self.start < self.buffer.start or self.end > self.buffer.end
 
 
 class _Index:
-    """Some patches, in buckets by address."""
+    """Some patches, to be found by address.
+
+    There can be thousands of short ones, such as single elements, so those are kept sorted.
+    """
 
     def __init__(self) -> None:
         self.members: set[Patch] = set()
-        self._buckets: dict[int, list[Patch]] = defaultdict(list)
+        self._short: list[Patch] = []
+        self._long: list[Patch] = []
         self._crowded: set[int] = set()  # addresses
-
-    def _buckets_of(self, footprint: Footprint) -> list[list[Patch]]:
-        first, last = footprint.offset // _BUCKET_BYTES, (footprint.end - 1) // _BUCKET_BYTES
-        return [self._buckets[number] for number in range(first, last + 1)]
 
     def add(self, patch: Patch) -> None:
         self.members.add(patch)
-        for bucket in self._buckets_of(patch.footprint):
-            bucket.append(patch)
+        if patch.end - patch.start <= _SHORT_BYTES:
+            insort(self._short, patch, key=_start_of)
+        else:
+            self._long.append(patch)
 
-    def near(self, footprint: Footprint) -> set[Patch]:
-        """All that may overlap a footprint."""
-        return set().union(*self._buckets_of(footprint))
-
-    def is_crowded(self, address: int) -> bool:
-        near = self._buckets[address // _BUCKET_BYTES]
-        if len(near) >= MOST_STACKED and address not in self._crowded:
-            byte = Footprint(address, 1)
-            if sum(byte.overlaps(other.footprint) for other in near) >= MOST_STACKED:
-                self._crowded.add(address)
-        return address in self._crowded
+    def rivals_of(self, patch: Patch) -> list[Patch] | None:
+        """Those that share a byte with `patch`, or None if too many share its first."""
+        start, end = patch.start, patch.end
+        if start in self._crowded:
+            return None
+        low = bisect_left(self._short, start - _SHORT_BYTES, key=_start_of)
+        high = bisect_left(self._short, end, key=_start_of)
+        near = [p for p in self._long + self._short[low:high] if p.start < end and start < p.end]
+        # The first test settles most cases: the other has this one's first byte.
+        found = [
+            other
+            for other in near
+            if (other.start <= start if other.is_solid else other.start == start)
+            or patch.footprint.overlaps(other.footprint)
+        ]
+        if len(found) >= MOST_STACKED and sum(p.start <= start for p in found) >= MOST_STACKED:
+            self._crowded.add(start)
+            return None
+        return found
 
 
 class Patches:
@@ -88,13 +102,11 @@ class Patches:
         own = self._written if is_written else self._read
         if patch in own.members or patch in self._written.members:
             return True
-        rivals = [self._written, self._read] if is_written else [self._written]
-        if any(index.is_crowded(patch.footprint.offset) for index in rivals):
+        writers = self._written.rivals_of(patch)
+        readers = self._read.rivals_of(patch) if is_written else []
+        if writers is None or readers is None:
             return False
-        for other in set().union(*(index.near(patch.footprint) for index in rivals)):
-            if other is not patch and patch.footprint.overlaps(other.footprint):
-                _join(patch, other)
-        patch.overlaps.add(patch)
+        _join(patch, writers + readers)
         own.add(patch)
         return True
 
@@ -104,8 +116,17 @@ class Patches:
             patch.covered.clear()
 
 
-def _join(one: Patch, two: Patch) -> None:
-    for patch, other in (one, two), (two, one):
-        patch.overlaps.add(other)
-        if patch.footprint.covers(other.footprint):
-            patch.covered.add(other)
+def _join(patch: Patch, others: list[Patch]) -> None:
+    """Link a patch to all that it overlaps. Only one with no gaps is taken to cover others."""
+    start, end = patch.start, patch.end
+    patch.overlaps.update(others)
+    for other in others:
+        other.overlaps.add(patch)
+        if other.is_solid and other.start <= start and end <= other.end:
+            other.covered.add(patch)
+    if patch.is_solid:
+        patch.covered.update(
+            [other for other in others if start <= other.start and other.end <= end]
+        )
+    patch.overlaps.add(patch)
+    patch.covered.discard(patch)

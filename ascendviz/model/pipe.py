@@ -22,6 +22,7 @@ from ascendviz.model.interface import Machine
 from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, pack_access, pack_event
 
 Action = Callable[[Any, int, float, Any], None]  # takes the other fields of a `Parked`
+_READ = Mode.READ  # an Enum's attributes are slow to read
 
 
 class Parked(NamedTuple):
@@ -154,7 +155,7 @@ class Pipe:
             place.region.number,
             self.index,
             mode,
-            place.bypasses_l2[mode != Mode.READ],
+            place.bypasses_l2[mode is not _READ],
             place.offset,
             length,
             pitch,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.blas import one_blas_thread
+from ascendviz._support.garbage import rare_collections
 from ascendviz._support.progress import progress_bar
 from ascendviz.model.checks.gm import check_global_memory
 from ascendviz.model.launch import Launch
@@ -54,6 +55,7 @@ def _run_cores(launch: Launch) -> Machine:
     with ExitStack() as stack:
         bar = progress_bar(launch.site.function, "instructions", None, total, shown)
         stack.callback(bar.close)
+        stack.enter_context(rare_collections())
         if launch.roster.cubes:
             stack.enter_context(one_blas_thread())
         if launch.front_end.needs_real_addresses:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.floats import is_float
 from ascendviz._support.tracebacks import Report
 from ascendviz._support.types import Array
 from ascendviz.compare.comparison import Comparison, compare, wrong_type
 from ascendviz.model.run import Run
-from ascendviz.ops.casts import widen
 
 # An error is *large* if it is over this share of its row's size. A pass rules out such errors.
 LARGE = 0.04

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ascendviz as av
-from ascendviz.ops.casts import round_away, round_weights, widen
+from ascendviz._support.casts import round_away, round_weights, widen
 from ascendviz.ops.chunks import for_each
 
 both_types = pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -10,9 +10,9 @@ import pytest
 
 import ascendviz as av
 from ascendviz import asc
+from ascendviz._support.casts import round_away
 from ascendviz.ops import VerificationError
 from ascendviz.ops import floyd_attention as op
-from ascendviz.ops.casts import round_away
 from ascendviz.ops.floyd_attention.reference import MASKED
 from ascendviz.resources import read_data
 from ascendviz.tiling import Piece, tiles

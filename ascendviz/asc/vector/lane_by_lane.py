@@ -22,13 +22,16 @@ def work_for(compute: Compute, dst: Lanes, sources: list[Lanes]) -> Work:
     views = _views_of_one_shape([dst, *sources]) if is_safe and not dst.meets_itself else None
     if views is None:
         return partial(_on_copies, compute, dst, sources)
-    out, *inputs = views
+    own_views: dict[int, tuple[Array, list[Array]]] = {}  # for each core that has run it
 
     def in_place(row: int, scalar: Any) -> None:
+        if row not in own_views:
+            own_views[row] = views[0][row], [view[row] for view in views[1:]]
+        out, inputs = own_views[row]
         if scalar is None:
-            compute(*[view[row] for view in inputs], out=out[row])
+            compute(*inputs, out=out)
         else:
-            compute(*[view[row] for view in inputs], scalar, out=out[row])
+            compute(*inputs, scalar, out=out)
 
     return in_place
 

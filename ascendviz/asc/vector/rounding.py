@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from ascendviz._support.casts import round_away, widen
 from ascendviz._support.types import Array
-from ascendviz.asc.dtypes import DataType
+from ascendviz.asc.dtypes import DataType, float16
 from ascendviz.asc.enums import RoundMode
 from ascendviz.model.findings import BadArgument
 
@@ -48,6 +49,8 @@ def converter(src: DataType, dst: DataType, mode: RoundMode) -> Callable[[Array,
         raise BadArgument(f"`cast` from `{src}` to `{dst}` takes {allowed}, not {mode.name}.")
     if dst.is_int() or src is dst:
         return partial(_to_whole, mode)
+    if src is float16:
+        return _to_wider
     if mode is ROUND and src.is_float():
         return _to_nearest_away
     return _to_nearest if mode in (NONE, RINT) else partial(_to_float, mode)
@@ -58,13 +61,11 @@ def _to_nearest(values: Array, out: Array) -> None:
 
 
 def _to_nearest_away(values: Array, out: Array) -> None:
-    """From float32, with ties away from zero.
+    out[:] = round_away(values, out.dtype)
 
-    A tie has a last bit of 0. Setting that bit moves it just away from zero, and moves no other
-    value across a tie. An infinity would become NaN, so it is left alone.
-    """
-    nudged = (values.view(np.uint32) | 1).view(np.float32)
-    out[:] = np.where(np.isinf(values), values, nudged)
+
+def _to_wider(values: Array, out: Array) -> None:
+    out[:] = widen(values)
 
 
 def _to_whole(mode: RoundMode, values: Array, out: Array) -> None:

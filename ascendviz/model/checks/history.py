@@ -86,7 +86,7 @@ class PatchHistory:
         written = []
         for old in self._written & patch.overlaps:
             if self.writers[old][0] >= since:
-                if patch in old.covered or old.footprint.covers(part):
+                if old is patch or patch in old.covered:
                     return None
                 written.append(old.footprint)
         low = min(footprint.offset for footprint in [part, *written])

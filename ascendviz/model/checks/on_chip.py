@@ -8,7 +8,7 @@ from ascendviz.model.checks.history import ByteHistory, Clash, History, PatchHis
 from ascendviz.model.checks.leftovers import Leftovers
 from ascendviz.model.checks.race_words import Access
 from ascendviz.model.clock import Clock, advanced, merge
-from ascendviz.model.findings import Kind, Words
+from ascendviz.model.findings import Finding, Kind, Words
 from ascendviz.model.footprint import name_runs
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.interface import Machine
@@ -33,6 +33,7 @@ class OnChipCheck:
         self._core, self._memory, self._has_auto_sync = core, memory, has_auto_sync
         self._clock_of, self._spare_flag_id = clock_of, spare_flag_id
         self._history: History = PatchHistory()
+        self._notes: dict[tuple[int, int], Finding] = {}  # of auto-sync's repairs, by their sites
         self._leftovers = Leftovers(core, memory, machine.record, machine.findings)
 
     def history_for(self, instruction: Instruction) -> History:
@@ -60,13 +61,19 @@ class OnChipCheck:
     def note_repair(self, earlier: int, earlier_pipe: int, site: int, pipe: int) -> None:
         """Note that auto-sync made the instruction at `site` wait for an earlier event."""
         sites = self._record.site_and_issue(earlier)[0], site
-        if note := self._findings.get(Kind.AUTO_SYNC, sites):
-            note.count += 1
-            note.cores.add(self._core)
-        else:
+        if sites in self._notes:
+            self._notes[sites].count += 1
+            return
+
+        def words() -> Words:
             first, second = self._access(earlier_pipe, sites[0]), self._access(pipe, site)
-            words = race_words.describe_repair(first, second)
-            self._findings.add(Kind.AUTO_SYNC, sites, [self._core], words)
+            return race_words.describe_repair(first, second)
+
+        note = self._findings.get(Kind.AUTO_SYNC, sites)
+        note = note or self._findings.add(Kind.AUTO_SYNC, sites, [], words, count=0)
+        note.count += 1
+        note.cores.add(self._core)
+        self._notes[sites] = note
 
     def _judge(
         self, instruction: Instruction, clock: Clock, event: int, clashes: list[PlainClash]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascendviz._support.casts import round_away, widen
 from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
 from ascendviz.ops.block_select.inputs import HEAD, Corner, Inputs, TokenBlocks
-from ascendviz.ops.casts import round_away, widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 
 PARTIAL_SUMS = 16  # the kernel adds this many tokens at a time, each to a sum of its own

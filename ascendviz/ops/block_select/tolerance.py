@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.floats import last_place
 from ascendviz._support.types import Array
 from ascendviz.ops.block_select.inputs import HEAD, Corner, Inputs
 from ascendviz.ops.block_select.reference import groups_of
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.rounding_error import ROUNDING, SOFTMAX_ERROR, sum_error, widest_gap
 

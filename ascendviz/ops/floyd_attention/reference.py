@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.casts import round_away, round_weights, widen
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import round_away, round_weights, widen
 from ascendviz.ops.chunks import for_each, slices
 from ascendviz.ops.floyd_attention.inputs import Inputs, Sizes
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.floats import last_place
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import for_each
 from ascendviz.ops.floyd_attention.inputs import Inputs
 from ascendviz.ops.floyd_attention.reference import (

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.online_max_sum.inputs import Inputs
 

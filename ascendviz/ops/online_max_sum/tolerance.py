@@ -6,9 +6,9 @@ a sum that is almost halfway between two values may become either: a *low* or a 
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.online_max_sum.inputs import Inputs
 from ascendviz.ops.online_max_sum.reference import WITHOUT_LOGITS, locate, product, token_chunks

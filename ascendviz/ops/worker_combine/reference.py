@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.worker_combine.inputs import Inputs
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.types import Array
-from ascendviz.ops.casts import widen
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.rounding_error import ROUNDING, sum_error, widest_gap
 
