@@ -14,6 +14,7 @@ array([1, 2, 4, 5, 3, 0, 6, 0])
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import ml_dtypes
@@ -90,7 +91,7 @@ class Layout:
         between, inside = "N" if self.between == "Z" else "Z", "n" if self.inside == "z" else "z"
         return Layout(self.shape[::-1], self.padded[::-1], self.tile[::-1], between, inside)
 
-    @property
+    @cached_property
     def strides(self) -> tuple[int, int, int, int]:
         """The step in memory for one tile down, one row down, one tile right, one column right."""
         (h, w), (down, across) = self.tile, self.grid

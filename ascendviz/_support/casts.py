@@ -7,6 +7,7 @@ import numpy.typing as npt
 from ascendviz._support.types import Array
 
 _EVERY_FLOAT16 = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+_LEAST_NORMAL_FLOAT16 = 2.0**-14
 _EXPONENT_BITS = np.uint32(0x7F800000)  # of a float32
 _FRACTION_BITS = 23  # how many a float32 has
 
@@ -20,6 +21,17 @@ def widen(values: Array) -> Array:
     return values.astype(np.float32)
 
 
+def narrow(values: Array, dtype: npt.DTypeLike) -> Array:
+    """``values.astype(dtype)``, for float32 values.
+
+    NumPy takes thirty times as long over a value that it must round to a subnormal float16, as
+    many weights of a softmax are. Adding 0.75 and taking it away again does that rounding first.
+    """
+    if dtype == np.float16 and (is_tiny := np.abs(values) < _LEAST_NORMAL_FLOAT16).any():
+        values = np.where(is_tiny, np.copysign(values + 0.75 - 0.75, values), values)
+    return values.astype(dtype)
+
+
 def round_away(values: Array, dtype: npt.DTypeLike) -> Array:
     """float32 to 16 bits as CAST_ROUND does it: to the nearest, and ties away from zero.
 
@@ -27,8 +39,7 @@ def round_away(values: Array, dtype: npt.DTypeLike) -> Array:
     changes the result for no other value.
     """
     nudged = (values.view(np.uint32) | np.isfinite(values)).view(np.float32)
-    rounded: Array = nudged.astype(dtype)
-    return rounded
+    return narrow(nudged, dtype)
 
 
 def round_weights(weights: Array, dtype: npt.DTypeLike) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.casts import widen
 from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
 from ascendviz.asc.cube_params import (
@@ -181,11 +182,11 @@ def decode_mmad(
         decoder.read(dst, size, 2 * FRACTAL_BYTES)
     total = decoder.write(dst, size, 2 * FRACTAL_BYTES).reshape(-1, across, down * side, side)
     total = total.swapaxes(1, 2)[:, : down * height]
-    exact = np.float32 if dtype.is_float() else np.float64  # float64 holds any int8 dot product
+    exact = widen if dtype.is_float() else np.float64  # float64 holds any int8 dot product
 
     def work(row: int, _: None) -> None:
-        rows: Array = left[row].astype(exact, order="C").reshape(down * height, -1)[:, :k]
-        columns: Array = right[row].astype(exact, order="C").reshape(along * depth, -1)[:k]
+        rows: Array = exact(left[row]).reshape(down * height, -1)[:, :k]
+        columns: Array = exact(right[row]).reshape(along * depth, -1)[:k]
         product = (rows @ columns).astype(total.dtype, copy=False).reshape(total.shape[1:])
         total[row] = product if starts_from_zero else total[row] + product
 

@@ -11,7 +11,10 @@ stand for "required by this one". Each form of a vector call is compared on its 
 """
 
 import json
+import os
+import subprocess
 from functools import cache
+from pathlib import Path
 
 import describe_api
 import pytest
@@ -125,3 +128,10 @@ def test_every_form_of_a_vector_call_is_compared(repeats, matches):
     forms = ["count", f"mask {repeats} repeat_params"]
     ours = {"forms": describe_api.forms(vector_call("add", "", "dst src0 src1", forms, None))}
     assert (mismatch(ours, real()["asc"]["add"]) is None) == matches
+
+
+def test_the_list_of_pyascs_names_is_up_to_date(tmp_path):
+    root = Path(__file__).parents[2]
+    tool = [os.environ["PYASC_PYTHON"], root / "tools" / "list_pyasc_names.py", tmp_path / "names"]
+    subprocess.run(tool, check=True, cwd=tmp_path)
+    assert (tmp_path / "names").read_text() == (root / "data" / "pyasc_names.json").read_text()

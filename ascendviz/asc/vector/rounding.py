@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ascendviz._support.casts import round_away, widen
+from ascendviz._support.casts import narrow, round_away, widen
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType, float16
 from ascendviz.asc.enums import RoundMode
@@ -57,7 +57,7 @@ def converter(src: DataType, dst: DataType, mode: RoundMode) -> Callable[[Array,
 
 
 def _to_nearest(values: Array, out: Array) -> None:
-    out[:] = values
+    out[:] = narrow(values, out.dtype) if values.dtype == np.float32 else values
 
 
 def _to_nearest_away(values: Array, out: Array) -> None:
