@@ -18,7 +18,8 @@ LEVELS = [
     {"files"},
     {"model"},
     {"layouts"},
-    {"chip", "tiling"},
+    {"tiling"},
+    {"chip"},
     {"resources"},
     {"_support"},
 ]

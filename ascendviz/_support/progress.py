@@ -18,6 +18,12 @@ def progress_bar(
 
     shown = os.environ.get(QUIET) != "1" if shown is None else shown
     return tqdm(
-        items, name, total, leave=False, unit=f" {unit}", unit_scale=items is None, delay=2,
+        items,
+        name,
+        total,
+        leave=False,
+        unit=f" {unit}",
+        unit_scale=items is None,
+        delay=2,
         disable=not shown,
-    )  # fmt: skip
+    )

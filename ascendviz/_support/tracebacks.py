@@ -11,13 +11,13 @@ from typing import NoReturn, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _INSTALLED = tuple(os.path.join(sysconfig.get_path(kind), "") for kind in ("stdlib", "purelib"))
 
 
 def is_users(frame: FrameType) -> bool:
     """Whether a frame runs the user's own code, and not ours, NumPy's or Python's."""
-    return not frame.f_code.co_filename.startswith((_PACKAGE, *_INSTALLED))
+    return not frame.f_code.co_filename.startswith((PACKAGE, *_INSTALLED))
 
 
 class Report(Exception):

@@ -44,4 +44,4 @@ EXTENSIONS = (
 
 
 def __getattr__(name: str) -> object:
-    raise _NotModelled(f"asc.{name} is not modelled. The API reference lists what is.", name=name)
+    raise _NotModelled(f"asc.{name} is not modelled. The API reference lists what is.")

@@ -65,7 +65,7 @@ class PythonFrontEnd(FrontEnd):
             _raise_explained(error)
 
     def _blame_kernel_line(self, core: Core, error: BaseException) -> None:
-        for frame, line in traceback.walk_tb(error.__traceback__):
+        for frame, line in _frames_of(error):
             if not frames.is_internal(frame):
                 core.site = self.site_number(frames.site_of(frame)._replace(line=line))
 
@@ -101,6 +101,15 @@ class PythonFrontEnd(FrontEnd):
         return code
 
 
+def _frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The frames and lines of a traceback, without those of Python's own library."""
+    return [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") not in sys.stdlib_module_names
+    ]
+
+
 def _raise_explained(error: Exception) -> NoReturn:
     """A wrong call of the API becomes a finding. The kernel's own exceptions stay as they are."""
     explained = _explanation(error)
@@ -120,16 +129,14 @@ def _explanation(error: Exception) -> Fault | NotModelled | None:
     if isinstance(error, TypeError) and (keyword := pyasc_names.wrong_keyword(error)):
         return keyword
 
-    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+    *_, (innermost, _) = _frames_of(error)
     callee = str(error).partition("(")[0].partition(".")[0]
     if frames.is_internal(innermost) or (isinstance(error, TypeError) and _is_ours(callee)):
         return BadArgument(f"An argument of this call is wrong: {str(error).rstrip('.')}.")
-    if isinstance(error, AttributeError):
-        # Before Python 3.12, an enumeration's error holds nothing but the name.
-        kind = innermost.f_locals.get("cls") if owner is None else owner
-        kind = kind if isinstance(kind, type) else type(kind)
+    if isinstance(error, AttributeError) and name:
+        kind = owner if isinstance(owner, type) else type(owner)
         if kind.__module__.startswith("ascendviz.asc"):
-            return pyasc_names.missing_attribute(kind.__name__, name or str(error))
+            return pyasc_names.missing_attribute(kind.__name__, name)
     return None
 
 

@@ -2,7 +2,7 @@
 
 import enum
 import inspect
-import os
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,8 +10,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
-import ascendviz as av
 from ascendviz import asc
+from ascendviz._support.tracebacks import PACKAGE
 from ascendviz.asc import kernel as kernels
 from ascendviz.asc.compiled import Compilation, loop_range
 from ascendviz.chip import Chip
@@ -35,7 +35,7 @@ from ascendviz.scripts.portability import lint
 from ascendviz.scripts.remarks import Remark
 from ascendviz.scripts.stand_ins import Device, stand_ins
 
-_NOT_THE_SCRIPTS = (os.path.join(av.__path__[0], ""), "<frozen ", enum.__file__)
+_NOT_THE_SCRIPTS = (PACKAGE, "<frozen ", enum.__file__)
 
 
 class _CompiledKernel(kernels.Kernel):
@@ -74,7 +74,7 @@ class Session:
             for module, name, replacement in (
                 (asc, "jit", partial(self._jit, asc.jit)),
                 (asc, "range", loop_range),
-                (av, "launch", launch),
+                (sys.modules["ascendviz"], "launch", launch),
                 (kernels, "launch", launch),
             ):
                 undo.callback(setattr, module, name, getattr(module, name))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import ascendviz as av
+from ascendviz import views
 from ascendviz.ops import VerificationError
 
 MOST_MAPS = 4
@@ -20,5 +20,5 @@ def mismatches_drawn() -> Iterator[None]:
         for comparison in list(error.comparisons.values())[:MOST_MAPS]:
             print(f"{comparison.name} is wrong. The pattern: {comparison.pattern}.")
             if comparison.wrong.any():  # a wrong shape or type has no map
-                display(av.views.mismatch_map(comparison))  # type: ignore[no-untyped-call]
+                display(views.mismatch_map(comparison))  # type: ignore[no-untyped-call]
         raise

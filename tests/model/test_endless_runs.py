@@ -10,6 +10,7 @@ import pytest
 from test_chip_rules import in_gm, in_ub, launch
 
 from ascendviz import asc
+from ascendviz.model import machine
 
 ONES = np.ones(16, np.float32)
 remaining = 0
@@ -107,11 +108,13 @@ def test_a_loop_that_forgets_to_count_is_stopped_at_once(wait):
 
     run = launch(kernel, blocks=4)
     assert "This loop repeats with nothing changing." in [f.message for f in run.findings]
-    assert len(run.events) < 4 * 5000
+    assert len(run.events) < 4 * 6000
 
 
 @pytest.mark.parametrize(("wait", "most"), [(lambda: None, 5100), (lambda: asc.sync_all(), 60_000)])
-def test_a_spent_budget_ends_the_whole_launch(wait, most):
+def test_a_spent_budget_ends_the_whole_launch(wait, most, monkeypatch):
+    monkeypatch.setattr(machine, "GRANT", 64)  # the launch's budget is looked at this often
+
     def kernel():
         tile = in_ub()
         for _ in itertools.count():

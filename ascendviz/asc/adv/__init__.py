@@ -8,4 +8,4 @@ __all__ = ["Matmul", "MatmulType", "TCubeTiling", "register_matmul"]
 
 
 def __getattr__(name: str) -> object:
-    raise NotModelled(f"asc.adv.{name} is not modelled.", name=name)
+    raise NotModelled(f"asc.adv.{name} is not modelled.")
