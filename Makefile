@@ -32,7 +32,7 @@ test-pyasc: $(READY) .venv-pyasc/ready
 	PYASC_PYTHON=$(CURDIR)/.venv-pyasc/bin/python $(BIN)/pytest -q -m pyasc tests/pyasc
 
 test-torch: .venv-bench/ready
-	.venv-bench/bin/pytest -q -m torch tests/scripts/test_torch.py
+	.venv-bench/bin/pytest -q -m torch tests/scripts/test_torch.py tests/ops/test_torch_inputs.py
 
 site: $(READY)
 	$(BIN)/ascendviz site site

@@ -1,11 +1,11 @@
 """The arrays that a launch is given, in either language."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ascendviz._support.torch_tensors import as_numpy, is_torch_tensor
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import BY_NUMPY
 from ascendviz.model.region import Placeholder
@@ -27,8 +27,7 @@ def _lacking_type(name: str, dtype: object) -> TypeError:
 
 def from_torch(name: str, value: Any) -> Any:
     """A torch tensor as an array on the same bytes. Anything else stays as it is."""
-    torch = sys.modules.get("torch")  # whoever has a tensor has imported it
-    if torch is None or not isinstance(value, torch.Tensor):
+    if not is_torch_tensor(value):
         return value
     if not value.is_cpu:
         raise ValueError(f"{name} is on {value.device}. The model takes tensors on the CPU.")
@@ -37,8 +36,6 @@ def from_torch(name: str, value: Any) -> Any:
             f"{name} (shape {tuple(value.shape)}, strides {value.stride()}) is not contiguous, and "
             f"a kernel sees only an address. Pass {name}.contiguous()."
         )
-    dtype = {f"torch.{dtype}": dtype for dtype in BY_NUMPY}.get(str(value.dtype))
-    if dtype is None:
+    if str(value.dtype) not in [f"torch.{dtype}" for dtype in BY_NUMPY]:
         raise _lacking_type(name, value.dtype)
-    # By way of integers, since torch cannot hand bfloat16 to NumPy.
-    return value.detach().view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype)
+    return as_numpy(value)

@@ -19,6 +19,7 @@ from ascendviz._support.floats import (
     is_float,
     last_place,
 )
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.compare.patterns import diagnose
 from ascendviz.model.record import Mode
@@ -54,6 +55,7 @@ class Comparison:
 
 
 @np.errstate(over="ignore", invalid="ignore")
+@takes_torch_tensors
 def compare(
     got: npt.ArrayLike,
     want: npt.ArrayLike,

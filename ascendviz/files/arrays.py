@@ -1,16 +1,18 @@
-"""Reading one of a user's tensors: from .npy, from .npz, or from a raw dump such as ``y.bin``."""
+"""Reading a user's tensor: from .npy, .npz, safetensors, or a raw dump such as ``y.bin``."""
 
 import math
 import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
+import safetensors
 
 from ascendviz._support.room import require_room
 from ascendviz._support.types import Array
@@ -18,7 +20,15 @@ from ascendviz._support.types import Array
 MOST_BYTES = 16 << 30
 DTYPES = ("float16", "bfloat16", "float32", "int8", "int16", "int32", "int64")
 # Files with these endings hold text or a header. Read as raw dumps, they would give wrong numbers.
-OTHER_FORMATS = {".csv", ".gz", ".h5", ".json", ".pkl", ".pt", ".pth", ".safetensors", ".txt"}
+OTHER_FORMATS = {".csv", ".gz", ".h5", ".json", ".pkl", ".txt"}
+TORCH_SUFFIXES = (".pt", ".pth", ".ckpt")
+_TORCH_ENTRY = "/data.pkl"  # torch.save writes a zip file with this in it
+_SAFETENSORS_BYTES = {
+    **dict.fromkeys(["BOOL", "I8", "U8"], 1),
+    **dict.fromkeys(["BF16", "F16", "I16", "U16"], 2),
+    **dict.fromkeys(["F32", "I32", "U32"], 4),
+    **dict.fromkeys(["F64", "I64", "U64"], 8),
+}
 _SMALLER = "Use a part of the array, or a computer with more memory."
 
 File = str | os.PathLike[str]
@@ -38,7 +48,7 @@ def load_array(
         ``"bfloat16"`` reads 16-bit integers as its bits.
     :param shape: needed for a raw dump. In a NumPy file it is checked. One length may be -1.
     :param order: ``"F"`` if a raw dump is column-major. A NumPy file knows its own.
-    :param key: which array of an .npz, if it has several.
+    :param key: which array of an .npz or safetensors file, if it has several.
     """
     path = Path(path).expanduser()
     dtype = None if dtype is None else np.dtype(dtype)
@@ -47,7 +57,7 @@ def load_array(
     if is_archive(path):
         array = _read_member(path, key)
     elif key is not None:
-        raise ValueError(f"{path} is not an .npz file, so it has no key {key!r}.")
+        raise ValueError(f"{path} is not an .npz or safetensors file, so it has no key {key!r}.")
     elif path.suffix.lower() == ".npy" or _starts_with(path, np.lib.format.MAGIC_PREFIX):
         with path.open("rb") as file:
             array = _read_npy(file, path.stat().st_size, str(path))
@@ -71,19 +81,28 @@ def in_native_form(array: Array, wanted: np.dtype[Any] | None = None) -> Array:
 
 
 def is_archive(path: Path) -> bool:
-    """Whether a file is an .npz, by its name or by its content."""
-    if path.suffix.lower() == ".npz":
+    """Whether a file holds named arrays, by its name or by its content."""
+    if path.suffix.lower() == ".npz" or _is_safetensors(path):
         return True
+    if path.suffix.lower() in TORCH_SUFFIXES:
+        return not _starts_with(path, np.lib.format.MAGIC_PREFIX)
     return _starts_with(path, b"PK\x03\x04") and zipfile.is_zipfile(path)
 
 
 def archive_keys(path: Path) -> list[str]:
-    """The names of the arrays in an .npz file."""
+    """The names of the arrays in an .npz or safetensors file. torch's own files are refused."""
+    if _is_safetensors(path):
+        with _open_safetensors(path) as file:
+            return list(file.keys())
+    if path.suffix.lower() in TORCH_SUFFIXES and not zipfile.is_zipfile(path):
+        raise _is_a_pickle(path)  # in torch's older format
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
     except zipfile.BadZipFile:
         raise ValueError(f"{path} is not an .npz file, or has been cut short.") from None
+    if any(member.filename.endswith(_TORCH_ENTRY) for member in members):
+        raise _is_a_pickle(path)
     _check_size(path, sum(member.file_size for member in members))
     for member in members:
         if not member.filename.endswith(".npy"):
@@ -92,6 +111,47 @@ def archive_keys(path: Path) -> list[str]:
                 f"numpy.savez."
             )
     return [member.filename.removesuffix(".npy") for member in members]
+
+
+def _is_a_pickle(path: Path) -> ValueError:
+    return ValueError(
+        f"{path} is not read: torch.save writes a pickle, which could run code. Convert it where "
+        f"torch is installed:\n"
+        f"    import safetensors.torch, torch\n"
+        f"    saved = torch.load({str(path)!r}, map_location='cpu', weights_only=True)\n"
+        f"    named = saved if isinstance(saved, dict) else {{{path.stem!r}: saved}}\n"
+        f"    named = {{k: torch.as_tensor(v).contiguous().clone() for k, v in named.items()}}\n"
+        f"    safetensors.torch.save_file(named, {str(path.with_suffix('.safetensors'))!r})"
+    )
+
+
+def _is_safetensors(path: Path) -> bool:
+    """Such a file starts with the length of a header in JSON, and then that header."""
+    with path.open("rb") as file:
+        length, header = int.from_bytes(file.read(8), "little"), file.read(2)
+    has_header = header == b'{"' and length < path.stat().st_size
+    return has_header or path.suffix.lower() == ".safetensors"
+
+
+@contextmanager
+def _open_safetensors(path: Path) -> Iterator[Any]:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            yield file
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or is not a safetensors file: {error}.") from None
+
+
+def _read_safetensor(path: Path, key: str) -> Array:
+    with _open_safetensors(path) as file:
+        part = file.get_slice(key)
+        kind = part.get_dtype()  # such as BF16 or F8_E4M3
+        if kind not in _SAFETENSORS_BYTES:
+            raise ValueError(f"{path} ({key}) holds {kind}, which is not read. Convert it first.")
+        size_bytes = math.prod(part.get_shape()) * _SAFETENSORS_BYTES[kind]
+        require_room(f"{path} ({key})", size_bytes, _SMALLER)
+        array: Array = file.get_tensor(key)
+    return array
 
 
 def _starts_with(path: Path, prefix: bytes) -> bool:
@@ -134,6 +194,8 @@ def _read_member(path: Path, key: str | None) -> Array:
     if key not in keys:
         lacking = "no single array, so give a key" if key is None else f"no {key}"
         raise ValueError(f"{path} has {lacking}. It has {', '.join(keys) or 'nothing'}.")
+    if _is_safetensors(path):
+        return _read_safetensor(path, key)
     try:
         with zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as file:
             return _read_npy(file, archive.getinfo(f"{key}.npy").file_size, f"{path} ({key})")

@@ -1,4 +1,4 @@
-"""A *source* is a set of named tensors: an .npz file, a folder, or a dictionary."""
+"""A *source* is a set of named tensors: an .npz or safetensors file, a folder, or a dictionary."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,12 +6,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from ascendviz.files.arrays import File, archive_keys, is_archive
+from ascendviz.files.arrays import TORCH_SUFFIXES, File, archive_keys, is_archive
 
 Source = File | Mapping[str, Any]
 FileEntry = dict[str, Any]  # the arguments of `load_array`
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".bin")
+ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".bin")
 # Operating systems, Jupyter and git put these in a folder. They are never a user's data.
 SYSTEM_FILES = (".DS_Store", "._*", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", ".git*")
 UNNAMED_KEY = "arr_0"  # what numpy.savez calls an array that was given no name
@@ -35,10 +35,10 @@ def _folder_entries(folder: Path) -> dict[str, FileEntry]:
     for path in sorted(folder.iterdir()):
         if any(fnmatch(path.name, pattern) for pattern in SYSTEM_FILES):
             continue
-        if path.is_dir() or path.suffix.lower() not in ARRAY_SUFFIXES:
+        if path.is_dir() or path.suffix.lower() not in ARRAY_SUFFIXES + TORCH_SUFFIXES:
             raise ValueError(
-                f"{folder} has {path.name}, which is not an .npy, .npz or .bin file. Move it out "
-                f"of the folder, or name the files in a dictionary."
+                f"{folder} has {path.name}, which is not an .npy, .npz, .safetensors or .bin file. "
+                f"Move it out of the folder, or name the files in a dictionary."
             )
         for name, entry in _file_entries(path):
             if name in found:

@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ascendviz._support.room import require_room
+from ascendviz._support.torch_tensors import as_numpy, takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.chip import Chip, load_chip
 from ascendviz.files.arrays import in_native_form, load_array
@@ -54,7 +55,7 @@ class Shell:
     branches_on_values: bool = False  # if so, the kernel cannot run with values=False
 
     def load(self, inputs: Source) -> Case:
-        """A case from your own files: an .npz, a folder or a dictionary, by `reference`'s names."""
+        """A case from your own files: an archive, a folder or a dictionary, by input name."""
         offered = entries(inputs)
         self._check_names(offered)
         values = {
@@ -116,6 +117,7 @@ class Shell:
             raise InconclusiveError(comparisons, None, inconclusive | not_given)
         return DeviceVerification(comparisons, not_given)
 
+    @takes_torch_tensors
     def _checked_case(self, *inputs: Any, **named: Any) -> Case:
         checked = self.inputs(*inputs, **named)
         return {field.name: getattr(checked, field.name) for field in fields(checked)}
@@ -157,7 +159,7 @@ def _read_output(item: Any, want: Array) -> Array:
         item = {"path": item}
     if isinstance(item, Mapping):
         return load_array(**{"dtype": want.dtype, "shape": want.shape, **item})
-    array = in_native_form(np.asarray(item), want.dtype)
+    array = in_native_form(np.asarray(as_numpy(item)), want.dtype)
     if not hasattr(item, "dtype"):  # Python's numbers have no type, and fit any that holds them
         with np.errstate(over="ignore", invalid="ignore"):
             converted = array.astype(want.dtype)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import ml_dtypes
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import ascendviz as av
 from ascendviz.files import arrays
@@ -97,7 +98,11 @@ def test_what_is_not_one_plain_array_is_refused(tmp_path):
     with (tmp_path / "two.npy").open("wb") as file:
         np.save(file, X)
         np.save(file, X)
-    causes = {"x.txt": "not a raw dump", "torch.bin": "holds x/data.pkl", "two.npy": "more bytes"}
+    causes = {
+        "x.txt": "not a raw dump",
+        "torch.bin": "torch.save writes a pickle",
+        "two.npy": "more bytes",
+    }
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=cause):
             av.load_array(tmp_path / name, "int8", -1)
@@ -168,3 +173,32 @@ def test_any_other_file_in_a_folder_is_refused(name, says, tmp_path):
     (tmp_path / name).write_bytes(b"1234")
     with pytest.raises(ValueError, match=says):
         entries(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["x.safetensors", "X.SAFETENSORS", "x.bin"])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.int64, bool])
+def test_a_safetensors_file(name, dtype, tmp_path):
+    x = X.astype(dtype)
+    safetensors.numpy.save_file({"x": x, "n": np.array(3)}, tmp_path / name, {"format": "pt"})
+    loaded = {key: av.load_array(**entry) for key, entry in entries(tmp_path).items()}
+    assert (loaded["x"].dtype, loaded["x"].tolist(), loaded["n"]) == (x.dtype, x.tolist(), 3)
+    with pytest.raises(ValueError, match=r"give a key\. It has n, x"):
+        av.load_array(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda data: data[:-1], "damaged"),
+        (lambda data: b"", "damaged"),
+        (lambda data: data.replace(b'"U8"     ', b'"F8_E4M3"'), "holds F8_E4M3"),
+    ],
+)
+def test_a_safetensors_file_that_cannot_be_read(change, words, tmp_path):
+    header = b'{"x":{"dtype":"U8"     ,"shape":[2],"data_offsets":[0,2]}}'
+    data = len(header).to_bytes(8, "little") + header + b"\1\2"
+    (path := tmp_path / "x.safetensors").write_bytes(data)
+    assert av.load_array(path).tolist() == [1, 2]
+    path.write_bytes(change(data))
+    with pytest.raises(ValueError, match=words):
+        av.load_array(path)

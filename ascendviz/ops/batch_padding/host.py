@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
@@ -19,11 +20,13 @@ from ascendviz.ops.batch_padding.reference import Outputs, reference
 from ascendviz.ops.shell import Case, Shell, new_output
 
 
+@takes_torch_tensors
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     return plan(case["slots"].shape[1:], case["layout"], case["tile"], chip)
 
 
+@takes_torch_tensors
 def simulate(
     slots: Tensor,
     shapes: npt.ArrayLike,

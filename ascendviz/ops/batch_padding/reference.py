@@ -7,6 +7,7 @@ import numpy.typing as npt
 
 from ascendviz import layouts
 from ascendviz._support.room import require_room
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.layouts import Layout, Pair
 from ascendviz.ops.batch_padding.inputs import Inputs
@@ -52,6 +53,7 @@ class Outputs(NamedTuple):
     padded: list[Array | None]  #: a flat array for each matrix, or None if it was skipped
 
 
+@takes_torch_tensors
 def reference(
     slots: Array,
     shapes: npt.ArrayLike,

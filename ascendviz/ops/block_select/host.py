@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascendviz._support.floats import last_place
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
@@ -20,11 +21,13 @@ from ascendviz.ops.shell import Arrays, Case, Shell, contiguous, new_output
 from ascendviz.ops.verification import Expected
 
 
+@takes_torch_tensors
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     return plan(**case, chip=chip)
 
 
+@takes_torch_tensors
 def simulate(
     query: Array, key: Array, *, chip: Chip | str = "910B1", **options: Any
 ) -> tuple[Outputs, Run]:

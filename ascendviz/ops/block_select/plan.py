@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ascendviz import asc
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip, load_chip
 from ascendviz.ops.arguments import Tensor
 from ascendviz.ops.block_select.inputs import HEAD, Inputs, TokenBlocks
@@ -95,6 +96,7 @@ def _back_to_back(**tensors: tuple[int, asc.DataType]) -> Overlay:
     return overlay
 
 
+@takes_torch_tensors
 def plan(query: Tensor, key: Tensor, chip: Chip | str = "910B1", **settings: Any) -> Plan:
     """Tile a call of `reference`. A `Placeholder` may stand for `query` or `key`."""
     inputs, chip = Inputs(query, key, **settings), load_chip(chip)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ascendviz._support.casts import round_away, widen
 from ascendviz._support.room import require_room
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.ops.block_select.inputs import HEAD, Corner, Inputs, TokenBlocks
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
@@ -85,6 +86,7 @@ class Outputs(NamedTuple):
     probabilities: Array  #: float16: what the mask was chosen by
 
 
+@takes_torch_tensors
 def reference(query: Array, key: Array, **settings: Any) -> Outputs:
     """The mask for each batch and head. `settings` are the other fields of `Inputs`."""
     inputs = Inputs(query, key, **settings)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.global_memory import Placeholder
@@ -21,6 +22,7 @@ from ascendviz.ops.shell import Arrays, Case, Shell, contiguous, new_output
 from ascendviz.ops.verification import Expected
 
 
+@takes_torch_tensors
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan | EmptyPlan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     query, key_1 = case["query"], case["key_1"]
@@ -31,6 +33,7 @@ def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan | EmptyPlan:
     return plan(Sizes(batch, heads, n, m, key_1.shape[3], depth), chip)
 
 
+@takes_torch_tensors
 def simulate(
     query: Tensor,
     key_1: Tensor,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.casts import round_away, round_weights, widen
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.ops.chunks import for_each, slices
 from ascendviz.ops.floyd_attention.inputs import Inputs, Sizes
@@ -109,6 +110,7 @@ def all_pairs(sizes: Sizes) -> list[Pairs]:
     return [Pairs(*place) for place in places]
 
 
+@takes_torch_tensors
 def reference(
     query: Array,
     key_1: Array,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
 from ascendviz.model.run import Run
@@ -18,6 +19,7 @@ from ascendviz.ops.verification import Expected
 from ascendviz.tiling import ceil_div
 
 
+@takes_torch_tensors
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     return _plan(Inputs(**case), chip)
@@ -28,6 +30,7 @@ def _plan(inputs: Inputs, chip: Chip | str) -> Plan:
     return plan(*sizes, *ids, inputs.return_logits, inputs.target.dtype, chip)
 
 
+@takes_torch_tensors
 def simulate(
     x: Tensor,
     weight: Tensor,

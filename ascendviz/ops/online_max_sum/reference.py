@@ -7,6 +7,7 @@ import numpy as np
 
 from ascendviz._support.casts import widen
 from ascendviz._support.room import require_room
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.online_max_sum.inputs import Inputs
@@ -42,6 +43,7 @@ WITHOUT_LOGITS = "Set return_logits=False, or give fewer tokens at a time."
 WORDS_AT_ONCE = 1024
 
 
+@takes_torch_tensors
 def reference(
     x: Array, weight: Array, target: Array, start: int, end: int, return_logits: bool = False
 ) -> Outputs:

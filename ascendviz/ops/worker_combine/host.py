@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.asc.kernel import launch
 from ascendviz.chip import Chip
@@ -22,12 +23,14 @@ from ascendviz.ops.worker_combine.reference import Outputs, reference
 from ascendviz.ops.worker_combine.tolerance import tolerance
 
 
+@takes_torch_tensors
 def plan_for(case: Case, chip: Chip | str = "910B1") -> Plan:
     """The plan for a dictionary of inputs, such as `example` gives."""
     _, batch, rows, hidden = case["tokens"].shape
     return plan(batch, rows - 1, hidden, case["tokens"].dtype, case.get("need_schedule", 0), chip)
 
 
+@takes_torch_tensors
 def simulate(
     tokens: Tensor,
     expert_scales: Tensor,

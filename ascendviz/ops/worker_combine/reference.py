@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.casts import widen
+from ascendviz._support.torch_tensors import takes_torch_tensors
 from ascendviz._support.types import Array
 from ascendviz.ops.chunks import ELEMENTS, for_each, slices
 from ascendviz.ops.worker_combine.inputs import Inputs
@@ -30,6 +31,7 @@ class Outputs(NamedTuple):
     flags: Array  #: (micro-batches, batch, experts + 1)
 
 
+@takes_torch_tensors
 def reference(
     tokens: Array,
     expert_scales: Array,
