@@ -56,3 +56,31 @@ def double(x, z, length, tile=64, buffers=2):
 def doubling(length=1000, blocks=2, tile=64, buffers=2, **options):
     x = np.arange(1, length + 1, dtype=np.float32)
     return av.launch(double, blocks, x, np.zeros_like(x), length, tile, buffers, **options)
+
+
+def in_ub(body, *arrays, loaded=None, stored=None, **options):
+    """Run ``body(*tensors)`` on copies of `arrays` in UB, and store the first one back.
+
+    :param loaded: for some arrays, by their place, how many elements to load. The rest of such a
+        tensor is unwritten.
+    :param stored: how many elements of the first array to store.
+    """
+    sizes = [array.size for array in arrays]
+
+    @asc.jit
+    def kernel(a, b, c, d):
+        tensors = []
+        for place, (pointer, size) in enumerate(zip([a, b, c, d], sizes, strict=False)):
+            tensors.append(asc.LocalTensor(pointer.dtype, VECIN, place * 40_960, size))
+            asc.data_copy(tensors[-1], gm(pointer), (loaded or {}).get(place, size))
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        body(*tensors)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        length = (sizes[0] if stored is None else stored) * a.dtype.itemsize
+        asc.data_copy_pad(gm(a), tensors[0], asc.DataCopyExtParams(1, length))
+
+    return av.launch(kernel, 1, *arrays, *[None] * (4 - len(arrays)), strict=False, **options)
+
+
+def faults(run):
+    return [finding.kind for finding in run.findings]

@@ -14,10 +14,14 @@ from ascendviz.asc.cube import *
 from ascendviz.asc.cube_params import *
 from ascendviz.asc.dtypes import *
 from ascendviz.asc.enums import *
+from ascendviz.asc.filling import *
+from ascendviz.asc.insert_sync import *
 from ascendviz.asc.kernel import Kernel as Kernel
 from ascendviz.asc.kernel import jit as jit
 from ascendviz.asc.queues import *
 from ascendviz.asc.scalars import *
+from ascendviz.asc.settings import *
+from ascendviz.asc.shapes import *
 from ascendviz.asc.structs import *
 from ascendviz.asc.sync import *
 from ascendviz.asc.tensors import *
@@ -30,8 +34,11 @@ __all__ = [n for n, v in dict(globals()).items() if n[0] != "_" and not isinstan
 
 #: What pyasc does not have under these names. It keeps the last four in its submodules.
 EXTENSIONS = (
+    "arith_progression",
     "bfloat16",
     "create_vec_index",
+    "init_global_memory",
+    "init_output",
     "pointer_cast",
     "DataType.__init__",
     "GlobalAddress.__init__",

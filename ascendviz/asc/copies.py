@@ -13,7 +13,7 @@ from ascendviz._support.types import Array
 from ascendviz.asc.cube import copy_nd_to_nz
 from ascendviz.asc.cube_params import Nd2NzParams
 from ascendviz.asc.decode import Decoder, named_extent
-from ascendviz.asc.dtypes import DataType, check_dtype, to_scalar, whole
+from ascendviz.asc.dtypes import DataType, to_scalar, whole
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.asc.transfers import finish_store, issue_with_gm
 from ascendviz.chip import BLOCK_BYTES, LIMITS
@@ -34,12 +34,9 @@ __all__ = [
     "DataCopyParams",
     "data_copy",
     "data_copy_pad",
-    "set_atomic_add",
-    "set_atomic_none",
 ]
 
 Tensor = GlobalTensor | LocalTensor
-ATOMIC_TYPES = ("int8", "int16", "int32", "float16", "bfloat16", "float32")
 
 
 class DataCopyParams(NamedTuple):
@@ -120,19 +117,6 @@ def data_copy_pad(
     _copy(calling_core(), _decode_bytes, dst, src, data_copy_params, pad_params)
 
 
-def set_atomic_add(dtype: DataType) -> None:
-    """Make this core's stores add to GM, as `dtype`, until `set_atomic_none`."""
-    core = calling_core()
-    if check_dtype(dtype).name not in ATOMIC_TYPES:
-        raise BadArgument(f"Atomic adds take {', '.join(ATOMIC_TYPES)}, not `{dtype}`.")
-    core.registers.atomic, core.registers.atomic_site = dtype, core.site
-
-
-def set_atomic_none() -> None:
-    """Make this core's stores overwrite GM again."""
-    calling_core().registers.atomic = None
-
-
 def _copy(
     core: Core, decode: Callable[..., Instruction], dst: Any, src: Any, size: Any, padding: Any
 ) -> None:
@@ -141,7 +125,8 @@ def _copy(
     if type(src) is GlobalTensor:
         place, key = src, (decode, dst, src.dtype, size, padding)
     elif type(dst) is GlobalTensor:
-        place, key = dst, (decode, dst.dtype, src, size, (padding, core.registers.atomic))
+        mode = padding, core.registers.atomic, core.registers.atomic_kind
+        place, key = dst, (decode, dst.dtype, src, size, mode)
     else:
         key = decode, dst, src, size, padding
     instruction = core.decoded.get(key)

@@ -208,7 +208,8 @@ def issue_fixpipe(
 ) -> None:
     if not isinstance(dst, GlobalTensor):
         raise NotModelled("Only fixpipe to GM is modelled.")
-    instruction = decoded(core, _decode_fixpipe, dst.dtype, src, params, core.registers.atomic)
+    atomic = core.registers.atomic, core.registers.atomic_kind
+    instruction = decoded(core, _decode_fixpipe, dst.dtype, src, params, atomic)
     issue_with_gm(core, instruction, dst, writes=True)
 
 

@@ -63,6 +63,7 @@ class Kernel(Launchable):
         auto_sync: bool = True,
         kernel_type: KernelType | None = None,
         matmul_cube_only: bool = False,
+        insert_sync: bool | None = None,
         **options: Any,
     ) -> None:
         unknown = [name for name, on in options.items() if name not in COMPILER_OPTIONS and on]
@@ -71,9 +72,10 @@ class Kernel(Launchable):
             raise NotModelled(
                 f"asc.jit's option {unknown[0] if unknown else kind} is not modelled."
             )
-        self.function, self.auto_sync = function, auto_sync
+        self.function, self.auto_sync, self.insert_sync = function, auto_sync, insert_sync
         self.options = options | {
             "auto_sync": auto_sync,
+            "insert_sync": insert_sync,
             "kernel_type": kernel_type,
             "matmul_cube_only": matmul_cube_only,
         }
@@ -81,7 +83,9 @@ class Kernel(Launchable):
         functools.update_wrapper(self, function)
 
     def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
-        return PythonFrontEnd(self.function, args, kwargs, self.kernel_type, self.auto_sync)
+        front_end = PythonFrontEnd(self.function, args, kwargs, self.kernel_type, self.auto_sync)
+        front_end.insert_sync = self.insert_sync
+        return front_end
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """An ordinary call: of a helper by a kernel, or by the host, on plain numbers."""

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from ascendviz.asc import frames, pyasc_names
 from ascendviz.asc.arguments import arrays_among, from_torch
 from ascendviz.asc.dtypes import BY_NUMPY
+from ascendviz.asc.insert_sync import SyncInserter
 from ascendviz.asc.loop_state import loop_state
 from ascendviz.asc.structs import Struct
 from ascendviz.asc.tensors import GlobalAddress, GlobalTensor
@@ -22,6 +23,8 @@ from ascendviz.model.record import Site
 
 class PythonFrontEnd(FrontEnd):
     """A Python function with its arguments. Its lines and names are read from its frames."""
+
+    insert_sync: bool | None = None  # None leaves it off until a `LocalTensorAuto` is made
 
     def __init__(
         self,
@@ -47,6 +50,8 @@ class PythonFrontEnd(FrontEnd):
 
     def run_kernel(self, core: Core) -> None:
         """Call the function. Each core gets pointers, and its own copy of any `Struct`."""
+        if self.insert_sync is not None:
+            SyncInserter(core, self.insert_sync)
         arguments = dict(self._bound.arguments)
         for name, value in arguments.items():
             if name in self.arrays:

@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 from ascendviz.asc.dtypes import DataType, check_dtype, whole
 from ascendviz.asc.enums import HardEvent, TPosition
+from ascendviz.asc.settings import init_soc_state
 from ascendviz.asc.sync import pipes_of
 from ascendviz.asc.tensors import LocalTensor, tensor_in
 from ascendviz.chip import BLOCK_BYTES, LIMITS
@@ -37,6 +38,7 @@ _PRODUCER_AND_CONSUMER = {
     (TPosition.VECIN, None): (MTE2, V),
     (TPosition.VECOUT, None): (V, MTE3),
     (TPosition.VECIN, TPosition.VECOUT): (MTE2, MTE3),
+    (TPosition.VECCALC, None): (MTE2, MTE3),  # from UB to UB, like the last (kernel_event.h)
     (TPosition.A1, None): (MTE2, MTE1),
     (TPosition.B1, None): (MTE2, MTE1),
     (TPosition.A2, None): (MTE1, M),
@@ -60,6 +62,8 @@ class TQueBind:
     ) -> None:
         if mask:
             raise NotModelled("A queue's mask, which changes its layout, is not modelled.")
+        if src == TPosition.GM or dst == TPosition.GM:  # the long way to write a TQue
+            src, dst = max(src, dst or src), None
         self._position = TPosition(src)
         self._route = self._position, None if dst in (None, src) else TPosition(dst)
         self._depth = whole("depth", depth)
@@ -75,7 +79,7 @@ class TQueBind:
         producer, consumer = _PRODUCER_AND_CONSUMER[self._route]
         self._filled, self._emptied = core.flags(producer, consumer), core.flags(consumer, producer)
         self._row = core.row
-        self._buffers.extend(buffers)
+        self._buffers, self._queued, self._flag_of = deque(buffers), deque(), {}
         for buffer in buffers:
             buffer.state[core.row], self._flag_of[buffer] = FREE, None
             buffer.route = producer, consumer
@@ -238,6 +242,7 @@ class TPipe:
         self._used: Counter[str] = Counter()  # bytes of each memory
         self._count = 0
         self._queues: list[TQueBind] = []
+        self._owners: set[TQueBind | TBuf] = set()
         self._on_destroy: list[Callable[[], None]] = []
         self._matmul_buffers: Any = None  # its Matmul objects share them
         core.registers.tpipe = self
@@ -259,8 +264,9 @@ class TPipe:
         def name() -> str:
             return core.machine.variable_name(core.index, owner) or f"buffer {self._count}"
 
-        if owner._buffers:
+        if owner in self._owners:
             raise Fault(Kind.QUEUE_MISUSE, f"{name()} has already been given its buffers.")
+        self._owners.add(owner)
         if isinstance(owner, TBuf):
             if len:
                 raise BadArgument(
@@ -301,6 +307,19 @@ class TPipe:
             buffer.renewed[core.row] = core.record.count
         return buffers
 
+    def _spare(self, core: Core, dtype: DataType, most_bytes: int) -> LocalTensor:
+        """The UB after the last buffer, which a call may use for a while. It stays free."""
+        start = self._used["UB"]
+        size = min(most_bytes, core.chip.ub_bytes - start)
+        if not size:
+            message = "This call needs UB after the last buffer, and none is left."
+            raise Fault(Kind.BUFFER_OVERFLOW, message, "Make it before `init_buffer`.")
+        (buffer,) = buffers = core.ub.layout.buffers([Extent("spare UB", "VECCALC", start, size)])
+        top = core.ub.ub_top
+        core.ub.claim(buffers)
+        core.ub.ub_top = top
+        return tensor_in(buffer, dtype, buffer.start, buffer.end)
+
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest free id of `event`. It is not reserved, so a queue may take it too."""
         return calling_core().flags(*pipes_of(event)).lowest_free().number or 0
@@ -318,6 +337,24 @@ class TPipe:
             raise Fault(Kind.QUEUE_MISUSE, f"{flag.name} is released, but was not allocated.")
         flag.reserved = False
 
+    def reset(self) -> None:
+        """Take back all memory and flags, so that `init_buffer` starts again from address 0.
+
+        It waits only for the flags that `free_tensor` left set, so it is no barrier.
+        """
+        core = calling_core()
+        self._close_queues(core)
+        for queue in self._queues:
+            queue._buffers.clear()
+        for flag in core.all_flags():
+            flag.reserved = False
+        self._used.clear()
+        self._owners.clear()
+        self._queues, self._on_destroy = [], []
+        self._count, self._matmul_buffers = 0, None
+        with core.as_one_call():
+            init_soc_state()
+
     def destroy(self) -> None:
         """Wait for all queues and pipes. This happens by itself when the kernel returns."""
         self._destroy(calling_core())
@@ -325,11 +362,14 @@ class TPipe:
     def _destroy(self, core: Core) -> None:
         if core.registers.tpipe is self:
             core.registers.tpipe = None
-            for step in self._on_destroy:
-                step()
-            for queue in self._queues:
-                queue._close(core)
+            self._close_queues(core)
             core.drain()
+
+    def _close_queues(self, core: Core) -> None:
+        for step in self._on_destroy:
+            step()
+        for queue in self._queues:
+            queue._close(core)
 
 
 def get_tpipe_ptr() -> TPipe:

@@ -57,18 +57,22 @@ def _flag(core: Core, event: HardEvent, event_id: int) -> Flag:
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """For event A_B: raise the flag once all work issued so far on pipe A is done."""
     core = calling_core()
-    core.set_flag(_flag(core, event, event_id))
+    if not (core.registers.sync_inserter and core.registers.sync_inserter.erases):
+        core.set_flag(_flag(core, event, event_id))
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """For event A_B: hold pipe B, and only B, until the flag is raised; then lower it."""
     core = calling_core()
-    core.wait_flag(_flag(core, event, event_id))
+    if not (core.registers.sync_inserter and core.registers.sync_inserter.erases):
+        core.wait_flag(_flag(core, event, event_id))
 
 
 def pipe_barrier(pipe: PipeID) -> None:
     """Let the earlier work of a pipe finish before its later work starts; or of all pipes."""
     core = calling_core()
+    if core.registers.sync_inserter and core.registers.sync_inserter.erases:
+        return
     if pipe is PipeID.PIPE_ALL:
         core.drain()
     else:

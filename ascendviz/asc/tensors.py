@@ -13,6 +13,7 @@ from ascendviz.asc.decode import Decoder, decoded, named_extent
 from ascendviz.asc.dtypes import UNKNOWN, DataType, check_dtype, int32, to_scalar, uint64, whole
 from ascendviz.asc.enums import CacheMode, CacheRwMode, TPosition
 from ascendviz.asc.scalars import pointer_offset, run_time
+from ascendviz.asc.shapes import ShapeInfo
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.checks.loops import after_scalar_read
 from ascendviz.model.core import Core, calling_core, running
@@ -257,6 +258,25 @@ class LocalTensor:
         """How many elements it has."""
         return run_time((self.end - self.offset) // self.dtype.itemsize, int32)
 
+    def get_length(self) -> int:
+        """How many bytes it has."""
+        return run_time(self.end - self.offset, int32)
+
+    def get_phy_addr(self, offset: int = 0) -> int:
+        """The address in UB of an element, for `trans_data_to_5hd`."""
+        place = self[offset]
+        calling_core().registers.labels["address", place.offset] = place
+        return run_time(place.offset, uint64)
+
+    def set_shape_info(self, shape_info: ShapeInfo) -> None:
+        """Label it with a shape. Only library functions read that."""
+        calling_core().registers.labels["shape", self] = shape_info
+
+    def get_shape_info(self) -> ShapeInfo:
+        """The label from `set_shape_info`."""
+        shape_info: ShapeInfo = calling_core().registers.labels.get(("shape", self), ShapeInfo())
+        return shape_info
+
     def get_value(self, index: int) -> Any:
         """Read one element on the scalar unit."""
         core, place = calling_core(), self[index]
@@ -290,6 +310,16 @@ def tensor_in(
         tensor.buffer, tensor.dtype = buffer, check_dtype(dtype)
         tensor.offset, tensor.end = offset, end
         buffer.tensors[dtype, offset, end] = tensor
+    return tensor
+
+
+def tensor_at(core: Core, address: Any) -> LocalTensor:
+    """The tensor whose `get_phy_addr` gave an address, which is how pyasc knows its type."""
+    tensor: LocalTensor | None = core.registers.labels.get(
+        ("address", whole("An address", address))
+    )
+    if tensor is None:
+        raise BadArgument(f"Address {address} did not come from a LocalTensor's `get_phy_addr`.")
     return tensor
 
 

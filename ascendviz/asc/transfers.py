@@ -14,6 +14,8 @@ from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Instruction, Work, do_nothing
 from ascendviz.model.record import Mode, Transfer
 
+_ATOMIC_OPERATIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
+
 
 def issue_with_gm(core: Core, instruction: Instruction, place: GlobalTensor, writes: bool) -> None:
     """The place in GM is the instruction's operand, so one instruction serves every tile."""
@@ -35,26 +37,27 @@ def finish_store(
     dtype: DataType,
     time: tuple[float, float],
 ) -> Instruction:
-    """An instruction that writes `bytes_of(row)` to GM, or adds them if atomics are on.
+    """An instruction that writes `bytes_of(row)` to GM, or combines them with it if atomics are on.
 
-    The key under which it is kept must include ``core.registers.atomic``.
+    The key under which it is kept must include ``core.registers.atomic`` and ``atomic_kind``.
     """
     atomic = decoder.core.registers.atomic
     if atomic is not None and atomic is not dtype:
         raise BadArgument(
-            f"Atomic adds are set to `{atomic}`, but `{decoder.name}` stores `{dtype}`.",
+            f"Atomic stores are set to `{atomic}`, but `{decoder.name}` stores `{dtype}`.",
             "Call `asc.set_atomic_none()` first.",
         )
 
     def store(row: int, place: GlobalTensor) -> None:
         place.region.write(place.offset, target, bytes_of(row))
 
-    def add(row: int, place: GlobalTensor) -> None:
+    def combine(row: int, place: GlobalTensor) -> None:
         old = place.region.read(place.offset, target).view(dtype.dtype)
-        total = old + bytes_of(row).view(dtype.dtype)
-        place.region.write(place.offset, target, total.view(np.uint8))
+        new = operation(old, bytes_of(row).view(dtype.dtype))
+        place.region.write(place.offset, target, new.view(np.uint8))
 
-    work: Work = store if atomic is None else add
+    operation = _ATOMIC_OPERATIONS[decoder.core.registers.atomic_kind]
+    work: Work = store if atomic is None else combine
     transfer = Transfer(Mode.WRITE if atomic is None else Mode.ATOMIC, target)
     work = work if decoder.core.values else do_nothing
     return decoder.finish(pipe, work, *time, transfer, dtype=dtype.name)

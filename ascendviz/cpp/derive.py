@@ -40,7 +40,7 @@ _PLAIN_TYPES: dict[Any, str] = {
     asc.GlobalAddress: "Address",
 }
 _TYPES_BY_NAME = {
-    r"dst|src[01]?": LOCAL,
+    r"dst|src[01]?|offset": LOCAL,
     r"(\w+_)?scalar(_value)?|(first|diff)_value": SCALAR,
     r"mask": "Mask",
     r"count": COUNT,
@@ -118,7 +118,9 @@ def _result(annotation: Any) -> str:
 
 def forms(function: Any) -> list[inspect.Signature]:
     """The signatures of a call. A vector instruction has one with a count, and one with a mask."""
-    return list(getattr(function, "forms", None) or [inspect.signature(function, eval_str=True)])
+    return list(
+        getattr(function, "cpp_forms", None) or [inspect.signature(function, eval_str=True)]
+    )
 
 
 def _parameter_lists(function: str, given: list[inspect.Parameter]) -> Iterator[list[Parameter]]:

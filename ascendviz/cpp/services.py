@@ -66,7 +66,7 @@ class Services:
         self._idle_ticks, self._time_at_tick = 0, -1.0
         self._keys_tested: list[int] = []
         self._latest: dict[int, tuple[int, int, asc.GlobalTensor | None]] = {}  # by size
-        self._addressed: dict[asc.LocalTensor, None] = {}
+        self._addressed: dict[int, asc.LocalTensor] = {}  # by their offsets
         self._window: Array | None = None
         self._window_start = 0
 
@@ -118,12 +118,18 @@ class Services:
             tensor.set_global_buffer(asc.GlobalAddress(region, offset % size, _UNSIGNED[size]))
             self._latest[size] = start, start + region.size, tensor
             return tensor, offset // size
-        offset = address - self._window_start
-        if not self._addressed or not 0 <= offset < LOCAL_WINDOW_BYTES:
+        if not self._addressed or not 0 <= address - self._window_start < LOCAL_WINDOW_BYTES:
             return None
-        nearest = min(self._addressed, key=lambda t: max(t.offset - offset, offset - t.end + 1))
+        return self._local_at(address, _UNSIGNED[size]), 0
+
+    def _local_at(self, address: int, dtype: asc.DataType) -> asc.LocalTensor:
+        """The tensor at an address that `local_address` gave, or at one near it."""
+        offset = address % LOCAL_WINDOW_BYTES
+        nearest = self._addressed.get(offset) or min(
+            self._addressed.values(), key=lambda t: max(t.offset - offset, offset - t.end + 1)
+        )
         as_bytes = nearest.reinterpret_cast(asc.uint8)
-        return as_bytes[offset - nearest.offset :].reinterpret_cast(_UNSIGNED[size]), 0
+        return as_bytes[offset - nearest.offset :].reinterpret_cast(dtype)
 
     def local_address(self, tensor: asc.LocalTensor) -> int:
         """An address that C++ can follow, which stands for a tensor's place on the chip."""
@@ -132,7 +138,7 @@ class Services:
             self._window = np.frombuffer(pages, np.uint8)
             self._window_start = host_address(self._window)
             self._window_start += -self._window_start % LOCAL_WINDOW_BYTES
-        self._addressed[tensor] = None
+        self._addressed[tensor.offset] = tensor
         return self._window_start + tensor.offset
 
     def before_static_store(self, address: int, size: int, *_: int) -> None:
@@ -171,6 +177,19 @@ class Services:
 
     def system_workspace(self) -> int:
         return self._run.workspace()
+
+    # Calls whose C++ form has no twin in Python
+
+    def transpose_at(
+        self, dtype: asc.DataType, dst: tuple[int, ...], src: tuple[int, ...], params: Any
+    ) -> None:
+        if not self._addressed:
+            raise BadArgument("The addresses of `trans_data_to_5hd` must be from `get_phy_addr`.")
+        targets, sources = ([self._local_at(each, dtype) for each in side] for side in (dst, src))
+        asc.trans_data_to_5hd(targets, sources, params)
+
+    def merged_from(self, way: int) -> int:
+        return asc.get_mrg_sort_result()[way]
 
     # The compiler's own calls
 

@@ -6,11 +6,14 @@ the language needs no row here.
 
 #: C++ names. The first is used in messages, and all can be written. ``Class.name`` is a member.
 NAMES: dict[str, tuple[str, ...]] = {
+    "arith_progression": ("ArithProgression", "Arange"),
     "bitwise_and": ("And",),
     "bitwise_not": ("Not",),
     "bitwise_or": ("Or",),
     "compare_scalar": ("CompareScalar", "Compares"),
     "get_task_ratio": ("GetTaskRation", "GetTaskRatio"),
+    "init_global_memory": ("InitGlobalMemory", "Fill"),
+    "trans_data_to_5hd": ("TransDataTo5HD",),
     "LoadData2DParams": ("LoadData2DParams", "LoadData2dParams"),
     "PipeID": ("pipe_t",),
     "QuantModes": ("QuantMode_t",),
@@ -40,7 +43,10 @@ PLAIN_ENUMS = {"PipeID", "QuantModes", "MemDsbT"}
 GLOBAL_ENUMS = {"CubeFormat"}
 
 #: Calls that can be given two element types, as in ``Cast<float, half>(...)``.
-TWO_TYPES = {"axpy", "cast", "compare", "compare_scalar", "mul_add_dst", "select"}
+TWO_TYPES = {
+    *["add_relu_cast", "axpy", "cast", "compare", "compare_scalar", "mul_add_dst", "select"],
+    "sub_relu_cast",
+}
 #: Calls whose first template argument is the type of this operand, and not of the first.
 TYPED_BY = {"compare": "src0"}
 #: Operands that may be a tensor or a number.
@@ -69,6 +75,9 @@ NOT_GENERATED = {
     *["LocalTensor.get_value", "LocalTensor.set_value"],
     *["LocalTensor.get_length", "LocalTensor.get_phy_addr", "LocalTensor.get_size"],
     *["LocalTensor.reinterpret_cast", "LocalTensor.set_buffer_len", "LocalTensor.set_size"],
+    *["DataFormat", "LocalTensor.get_shape_info", "LocalTensor.set_shape_info", "ShapeInfo"],
+    *["LocalTensorAuto", "array", "get_shape_size", "set_vector_mask", "trans_data_to_5hd"],
+    *["MrgSort4Info", "MrgSortSrcList", "concat", "get_mrg_sort_result", "mrg_sort"],
 }
 #: Classes that are written in include/, where they take in their generated methods.
 WRITTEN_CLASSES = {"GlobalTensor", "LocalTensor", "TPipe"}
@@ -121,6 +130,32 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         "const DataCopyExtParams &dataCopyParams)",
         "template <class T> void DataCopyPad(const GlobalTensor<T> &dst, const Local &src, "
         "const DataCopyParams &dataCopyParams)",
+    ),
+    "cast_deq": (
+        "template <class = void, class = void, bool isVecDeq = true, bool halfBlock = true> "
+        "void CastDeq(const Local &dst, const Local &src, int64_t count)",
+        "template <class = void, class = void, bool isSetMask = true, bool isVecDeq = true, "
+        "bool halfBlock = true> void CastDeq(const Local &dst, const Local &src, Mask mask, "
+        "int64_t repeatTimes, const UnaryRepeatParams &repeatParams)",
+    ),
+    "gather_mask": tuple(
+        "template <class = void, class = void> "
+        f"void GatherMask(const Local &dst, const Local &src0, {pattern}src1Pattern, "
+        "bool reduceMode, int64_t mask, const GatherMaskParams &params, uint64_t &rsvdCnt)"
+        for pattern in ("const Local &", "int64_t ")
+    ),
+    "set_deq_scale": (
+        "void SetDeqScale(float scale)",
+        "void SetDeqScale(float scale, int64_t offset, bool signMode)",
+    ),
+    "sort": (
+        "template <class, bool isFullSort> void Sort(const Local &dst, const Local &concat, "
+        "const Local &index, const Local &tmp, int64_t repeatTime)",
+    ),
+    "transpose": (
+        "template <class = void> void Transpose(const Local &dst, const Local &src)",
+        "template <class = void> void Transpose(const Local &dst, const Local &src, "
+        "const Local &sharedTmpBuffer, const TransposeParamsExt &params)",
     ),
     "mmad": (
         "template <class = void, class = void, class = void> "

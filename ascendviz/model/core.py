@@ -29,6 +29,7 @@ from ascendviz.model.scalar_unit import ScalarUnit
 
 PIPE_ALL = Op("pipe_barrier", Role.BARRIER, (("pipe", "ALL"),))
 QUEUE_ORDER = "Use it between `alloc_tensor` and `enque`, or between `deque` and `free_tensor`."
+FULL_MASK = 2**128 - 1
 _HELD = BufferState.HELD
 running: ContextVar[Core] = ContextVar("running")
 
@@ -66,7 +67,14 @@ class Registers:
     """State that one call of the kernel language leaves for later calls."""
 
     atomic: Any = None  # the type in which copies to GM add, if they do
+    atomic_kind: str = "add"  # or "max" or "min"
     atomic_site: int = 0
+    mask: int = FULL_MASK  # a bit for each lane; in counter mode, a number of elements
+    counter_site: int | None = None  # the line that put the mask in counter mode, while it is
+    deq_scale: Any = None
+    results: dict[str, Any] = field(default_factory=dict)  # what a call left to be asked for
+    labels: dict[Hashable, Any] = field(default_factory=dict)  # what calls attached to tensors
+    sync_inserter: Any = None
     tpipe: Any = None
     at_exit: list[Callable[[], None]] = field(default_factory=list)  # for when the kernel returns
 

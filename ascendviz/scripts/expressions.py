@@ -41,7 +41,7 @@ ADVICE_FOR_BUILTIN = {
     "abs": " Write a if a > 0 else -a.",
     "print": " It has asc.printf.",
 }
-_EXTENSIONS = (asc.bfloat16, asc.create_vec_index, asc.pointer_cast)
+_EXTENSIONS = [vars(asc)[name] for name in asc.EXTENSIONS if name.islower() and name in vars(asc)]
 _INDEX_CALLS = (
     asc.get_block_idx,
     asc.get_block_num,

@@ -113,7 +113,7 @@ def _write_heading(axes: Axes, grid: _Grid, top: float) -> None:
     role, buffer, offset, walk, is_written = grid.operand
     first = (offset - buffer.start) // walk.itemsize
     name = f"{'writes' if is_written else 'reads'} {role}: {buffer.name}[{first}:]"
-    if walk.total is not None:  # the count form has no strides
+    if walk.is_one_run:  # the count form has no strides
         detail = ""
     elif walk.lanes * walk.itemsize <= BLOCK_BYTES:  # a repeat's results or bits fit in one block
         detail = f"repeats {walk.repeat_bytes} bytes apart"

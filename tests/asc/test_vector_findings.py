@@ -115,11 +115,6 @@ def test_a_broken_rule_is_a_finding_at_the_callers_line(kind, words):
     assert finding.sites[-1].file == __file__
 
 
-def test_a_mask_set_elsewhere_is_not_modelled():
-    with pytest.raises(av.NotModelled, match="is_set_mask"):
-        launch(lambda x, y, z: asc.add(x, y, z, 64, 1, BINARY, is_set_mask=False))
-
-
 def test_no_count_mask_or_repeat_does_nothing():
     def body(x, y, z):
         asc.add(x, y, z, 0)

@@ -53,7 +53,7 @@ for kind, words, body in [
         lambda x, z, ub: asc.data_copy(ub, z, 8),
     ),
     ("unpaired_flag", "V_S id 3", lambda x, z, ub: asc.set_flag(asc.HardEvent.V_S, 3)),
-    ("unpaired_flag", "Atomic adds are still on", lambda x, z, ub: asc.set_atomic_add(F32)),
+    ("unpaired_flag", "Atomic add is still on", lambda x, z, ub: asc.set_atomic_add(F32)),
     (
         "unpaired_flag",
         "Cross-core flag 2",
@@ -403,7 +403,7 @@ def test_the_kernels_own_exceptions_pass_through_and_leave_the_model_usable(erro
 
 
 @pytest.mark.parametrize(
-    "use", [lambda ub: asc.sort32, lambda ub: ub.to_file, lambda ub: asc.adv.softmax]
+    "use", [lambda ub: asc.scatter, lambda ub: ub.to_file, lambda ub: asc.adv.softmax]
 )
 def test_the_rest_of_pyasc_is_named_as_not_modelled(use):
     with pytest.raises(av.NotModelled, match="is not modelled"):

@@ -2,9 +2,10 @@
 
 from ascendviz.asc.adv.matmul import CubeFormat as CubeFormat
 from ascendviz.asc.adv.matmul import Matmul, MatmulType, TCubeTiling, register_matmul
+from ascendviz.asc.adv.sorting import concat, extract
 from ascendviz.model.findings import NotModelled
 
-__all__ = ["Matmul", "MatmulType", "TCubeTiling", "register_matmul"]
+__all__ = ["Matmul", "MatmulType", "TCubeTiling", "concat", "extract", "register_matmul"]
 
 
 def __getattr__(name: str) -> object:

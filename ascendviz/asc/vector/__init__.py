@@ -1,23 +1,38 @@
 """The vector unit's part of the language, gathered for `asc`."""
 
+from ascendviz.asc.vector.compaction import *
+from ascendviz.asc.vector.conversions import *
 from ascendviz.asc.vector.elementwise import *
+from ascendviz.asc.vector.interpolation import *
 from ascendviz.asc.vector.params import *
 from ascendviz.asc.vector.reductions import *
 from ascendviz.asc.vector.selection import *
+from ascendviz.asc.vector.sorting import *
+from ascendviz.asc.vector.transposes import *
 
 __all__ = [
     "CMPMODE",
     "BinaryRepeatParams",
     "BrcbRepeatParams",
     "CopyRepeatParams",
+    "GatherMaskMode",
+    "GatherMaskParams",
+    "GatherRepeatParams",
+    "MrgSort4Info",
+    "MrgSortSrcList",
     "ReduceOrder",
     "SelMode",
+    "TransDataTo5HDParams",
+    "TransposeParamsExt",
+    "TransposeType",
     "UnaryRepeatParams",
     "abs",
     "add",
     "add_relu",
+    "add_relu_cast",
     "adds",
     "axpy",
+    "bilinear_interpolation",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -26,6 +41,7 @@ __all__ = [
     "block_reduce_sum",
     "brcb",
     "cast",
+    "cast_deq",
     "compare",
     "compare_scalar",
     "copy",
@@ -36,12 +52,17 @@ __all__ = [
     "fused_mul_add",
     "fused_mul_add_relu",
     "gather",
+    "gather_mask",
+    "gatherb",
+    "get_gather_mask_remain_count",
+    "get_mrg_sort_result",
     "leaky_relu",
     "ln",
     "max",
     "maxs",
     "min",
     "mins",
+    "mrg_sort",
     "mul",
     "mul_add_dst",
     "muls",
@@ -56,9 +77,14 @@ __all__ = [
     "select",
     "shift_left",
     "shift_right",
+    "sort",
+    "sort32",
     "sqrt",
     "sub",
     "sub_relu",
+    "sub_relu_cast",
+    "trans_data_to_5hd",
+    "transpose",
     "whole_reduce_max",
     "whole_reduce_min",
     "whole_reduce_sum",

@@ -23,7 +23,13 @@ class _Forms:
     """The ways to call one function. Each is a list of parameters."""
 
     def __init__(self, name: str, forms: list[list[str]], defaults: dict[str, Any]) -> None:
-        self.name, self._forms, self._defaults = name, forms, defaults
+        # C++ has isSetMask wherever there is a mask, though pyasc leaves it out of some calls.
+        self._forms = [
+            [*form, "is_set_mask"] if "mask" in form and "is_set_mask" not in form else form
+            for form in forms
+        ]
+        self.name, self._defaults = name, defaults
+        self.cpp_signatures = [_signature(form, defaults) for form in self._forms]
         self.signatures = [_signature(form, defaults) for form in forms]
 
     def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +40,8 @@ class _Forms:
             if len(args) > len(form) or keywords.keys() - rest or not given.keys() >= set(rest):
                 continue
             bound = dict(zip(form, args, strict=False)) | {name: given[name] for name in rest}
-            if all(bound[switch] in (True, False) for switch in _SWITCHES if switch in bound):
+            switches = [name for name in form if type(self._defaults.get(name)) is bool]
+            if all(bound[switch] in (True, False) for switch in switches):
                 return bound
         for keyword in keywords.keys() - {name for form in self._forms for name in form}:
             raise unknown_keyword(self.name, keyword)
@@ -71,12 +78,14 @@ def vector_call(
         if keywords:
             key = key, *keywords.items()
         try:
-            instruction = core.decoded.get(key)
+            known = core.decoded.get(key)
         except TypeError:  # a mask in a list
-            instruction = core.decoded.get(key := _hashable(key))
-        if instruction is None:
-            decoder = VectorDecoder(core, name, all_forms.bind(args, keywords))
-            instruction = core.decoded[key] = decode(decoder)
+            known = core.decoded.get(key := _hashable(key))
+        registers = core.registers
+        if known is None or registers.counter_site is not None:
+            instruction = _under_settings(core, key, decode, all_forms, args, keywords)
+        else:
+            instruction, registers.mask = known
 
         value = to_scalar(args[place], args[place - 1].dtype) if has_scalar else None
         if issue is None:
@@ -88,6 +97,32 @@ def vector_call(
     return call
 
 
+def _under_settings(
+    core: Core,
+    key: Hashable,
+    decode: Callable[[VectorDecoder], Instruction],
+    forms: _Forms,
+    args: tuple[Any, ...],
+    keywords: dict[str, Any],
+) -> Instruction:
+    """The slower way to find a call: by the core's settings too. It updates them."""
+    registers = core.registers
+    is_counting = registers.counter_site is not None
+    longer_key = key, registers.mask, is_counting, registers.deq_scale
+    if longer_key not in core.decoded:
+        decoder = VectorDecoder(core, forms.name, forms.bind(args, keywords))
+        instruction, mask = decode(decoder), decoder.mask_left
+        if not (is_counting or decoder.reads_settings):
+            core.decoded[key], registers.mask = (instruction, mask), mask
+            return instruction
+        core.decoded[longer_key] = instruction, mask, decoder.ends_counter_mode
+    known: tuple[Instruction, int, bool] = core.decoded[longer_key]
+    instruction, registers.mask, ends_counter_mode = known
+    if ends_counter_mode:
+        registers.counter_site = None
+    return instruction
+
+
 def _describe(call: Callable[..., None], doc: str, leading: list[str], forms: _Forms) -> None:
     """Give a generated function what `help` and the API reference show."""
     call.__name__ = call.__qualname__ = forms.name
@@ -95,7 +130,9 @@ def _describe(call: Callable[..., None], doc: str, leading: list[str], forms: _F
     rest = Parameter("args", Parameter.VAR_POSITIONAL), Parameter("kwargs", Parameter.VAR_KEYWORD)
     shared = Signature([*_signature(leading, {}).parameters.values(), *rest])
     signature = shared if len(forms.signatures) > 1 else forms.signatures[0]
-    vars(call).update(forms=forms.signatures, __signature__=signature)
+    vars(call).update(
+        forms=forms.signatures, cpp_forms=forms.cpp_signatures, __signature__=signature
+    )
 
 
 def _signature(names: list[str], defaults: dict[str, Any]) -> Signature:

@@ -9,20 +9,22 @@ from typing import Any, NamedTuple
 
 from ascendviz.asc.decode import CONVERT, Decoder
 from ascendviz.asc.dtypes import DataType, whole
+from ascendviz.asc.settings import WORD_BITS, mask_of_words
 from ascendviz.asc.vector import banks
 from ascendviz.asc.vector.lanes import Lanes
 from ascendviz.asc.vector.params import DENSE, MOST_8_BITS, MOST_STRIDES
 from ascendviz.asc.vector.walks import Walk, footprints
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
-from ascendviz.model.core import Core
-from ascendviz.model.findings import BadArgument, Flaw, Kind, NotModelled
+from ascendviz.model.core import FULL_MASK, Core
+from ascendviz.model.findings import BadArgument, Flaw, Kind
 from ascendviz.model.instruction import Flow, Instruction, Work, do_nothing
 from ascendviz.model.record import Extent, V
 from ascendviz.model.timing import cost
 from ascendviz.tiling import ceil_div
 
 OWN_PLACE = "Give dst a place of its own."
-_WORD_BITS = 64
+_MOST_COUNT = 2**31 - 1
+_MOST_COUNTED_BYTES = 2**22  # far more than UB holds, so such a mask was meant as lanes
 
 
 class Operand(NamedTuple):
@@ -49,8 +51,10 @@ class VectorDecoder(Decoder):
         super().__init__(core, name)
         self.args = args
         self.operands: list[Operand] = []
-        if not args.get("is_set_mask", True):
-            raise NotModelled(f"asc.{name} with is_set_mask=False is not modelled. Pass the mask.")
+        self.has_strides = "count" not in args
+        self.reads_settings = False  # if so, the instruction holds only for the present settings
+        self.mask_left = FULL_MASK  # what the mask register holds after the call
+        self.ends_counter_mode = False
 
     def dtypes(self, *roles: str) -> list[DataType]:
         """The types of some operands, which must lie in UB."""
@@ -85,29 +89,62 @@ class VectorDecoder(Decoder):
         """A bad argument after which the core can go on."""
         self.flaws.append(Flaw(Kind.BAD_ARGUMENT, message, remedy))
 
-    def set_lanes(self, itemsize: int, most_repeats: int = MOST_8_BITS) -> None:
+    def set_lanes(
+        self, itemsize: int, most_repeats: int = MOST_8_BITS, heeds_mask: bool = True
+    ) -> None:
         """Read the count, or the mask and the repeats. The widest type sets the lanes."""
         self.itemsize, self.lanes = itemsize, REPEAT_BYTES // itemsize
-        self.mask, self.count = (1 << self.lanes) - 1, None
-        if "count" in self.args:
-            self.count = self.number("count", 2**31 - 1)
+        all_lanes = (1 << self.lanes) - 1
+        self.mask, self.count = all_lanes, None
+        is_counting = self.core.registers.counter_site is not None
+        if "count" in self.args or "mask" in self.args:
+            register = self._mask_register(is_counting)
+            if self.ends_counter_mode:
+                self.count = self.number("count", _MOST_COUNT)
+            elif heeds_mask and is_counting:
+                self.count = self._counted(register)
+            elif heeds_mask:
+                self.mask = register & all_lanes
+        if self.count is not None:
             self.repeats = ceil_div(self.count, self.lanes)
-            return
-        (spelling,) = self.args.keys() & {"repeat", "repeat_time", "repeat_times"}
-        self.repeats = self.number(spelling, most_repeats)
-        if isinstance(self.args.get("mask"), list | tuple):
-            self.mask = self._mask_of_words(self.args["mask"])
-        elif "mask" in self.args:
-            self.mask = (1 << self.number("mask", self.lanes)) - 1
+        elif self.has_strides:
+            (spelling,) = self.args.keys() & {"repeat", "repeat_time", "repeat_times"}
+            self.repeats = self.number(spelling, most_repeats)
+        else:
+            self.repeats = 1  # a count that is not written to the register has no effect
+
+    def _mask_register(self, is_counting: bool) -> int:
+        """Its value, once the call has written it."""
+        mask = self.args.get("mask")
+        if not self.args.get("is_set_mask", True):
+            self.reads_settings, self.mask_left = True, self.core.registers.mask
+        elif not self.has_strides:
+            self.ends_counter_mode = True
+        elif isinstance(mask, list | tuple):
+            self.mask_left = mask_of_words(*mask) if is_counting else self._mask_of_words(mask)
+        elif is_counting:
+            self.mask_left = self.number("mask", _MOST_COUNT)
+        else:
+            self.mask_left = (1 << self.number("mask", self.lanes)) - 1
+        return self.mask_left
+
+    def _counted(self, register: int) -> int:
+        count: int = register % 2**WORD_BITS
+        if count * self.itemsize > _MOST_COUNTED_BYTES:
+            raise BadArgument(
+                f"The mask is in counter mode, so `{self.name}` takes it as {count:,} elements.",
+                "Give `set_vector_mask` a length and `asc.MaskMode.COUNTER`, or go back to lanes "
+                "with `asc.set_mask_norm()`.",
+            )
+        return count
 
     def _mask_of_words(self, words: Sequence[int]) -> int:
-        if not ceil_div(self.lanes, _WORD_BITS) <= len(words) <= 2:
+        if not ceil_div(self.lanes, WORD_BITS) <= len(words) <= 2:
             raise BadArgument(
                 f"`mask` of `{self.name}` has {len(words)} word(s), for {self.lanes} lanes.",
                 "Give two 64-bit words, the low lanes first.",
             )
-        checked = [whole("A word of `mask`", word, 0, 2**_WORD_BITS - 1) for word in words]
-        mask = sum(word << _WORD_BITS * place for place, word in enumerate(checked))
+        mask = mask_of_words(*words)
         if mask >> self.lanes:
             raise BadArgument(
                 f"`mask` of `{self.name}` goes up to lane {mask.bit_length() - 1}, but a repeat "
@@ -119,7 +156,7 @@ class VectorDecoder(Decoder):
     def strides(self, kind: Any) -> list[tuple[int, int]]:
         """The block stride and repeat stride of each operand in ``repeat_params``."""
         operands = len(kind._fields) // 2  # all the block strides come first
-        if self.count is not None:
+        if not self.has_strides:
             return [DENSE] * operands
         given = self.member("repeat_params", kind)
         checked = [
@@ -131,7 +168,7 @@ class VectorDecoder(Decoder):
     def walk(self, role: str, block_stride: int = 1, repeat_stride: int = 8) -> Walk:
         """The walk of an operand that has an element under each lane."""
         size = self.args[role].dtype.itemsize
-        step = repeat_stride * BLOCK_BYTES if self.count is None else self.lanes * size
+        step = repeat_stride * BLOCK_BYTES if self.has_strides else self.lanes * size
         return Walk(size, self.lanes, self.mask, self.repeats, block_stride, step, self.count)
 
     def source(self, role: str, walk: Walk) -> Lanes:

@@ -14,7 +14,6 @@ from ascendviz._support.types import Array
 from ascendviz.asc import dtypes
 from ascendviz.asc.decode import CONVERT
 from ascendviz.asc.dtypes import FLOATS, NUMBERS, UNKNOWN, DataType, whole
-from ascendviz.asc.enums import RoundMode
 from ascendviz.asc.vector import estimates
 from ascendviz.asc.vector.calls import MASKED, vector_call
 from ascendviz.asc.vector.decoder import VectorDecoder
@@ -27,7 +26,6 @@ from ascendviz.asc.vector.params import (
     CopyRepeatParams,
     UnaryRepeatParams,
 )
-from ascendviz.asc.vector.rounding import converter
 from ascendviz.model.core import Core
 from ascendviz.model.instruction import Instruction, do_nothing
 
@@ -84,10 +82,10 @@ def _decode_row(row: Row, call: VectorDecoder) -> Instruction:
     has_total &= dtype is not dtypes.int16
     inputs = roles if row.reads_dst else roles[1:]
     family = row.family or ("two_inputs" if len(inputs) > 1 else "one_input")
-    return _elementwise(call, row.compute, strides, inputs, family, has_total)
+    return elementwise(call, row.compute, strides, inputs, family, has_total)
 
 
-def _elementwise(
+def elementwise(
     call: VectorDecoder,
     compute: Compute,
     strides: Strides,
@@ -191,25 +189,16 @@ def _assign(values: Array, out: Array) -> None:
 def _decode_duplicate(call: VectorDecoder) -> Instruction:
     call.set_lanes(call.common_type(MOVABLE, "dst").itemsize)
     strides = DENSE
-    if call.count is None:
+    if call.has_strides:
         block_stride = call.number("dst_block_stride", MOST_16_BITS)
         strides = block_stride, call.number("dst_repeat_stride", MOST_8_BITS)
-    return _elementwise(call, _fill, {"dst": strides}, [], calculates=False)
+    return elementwise(call, _fill, {"dst": strides}, [], calculates=False)
 
 
 def _decode_copy(call: VectorDecoder) -> Instruction:
     call.set_lanes(call.common_type(MOVABLE, "dst", "src").itemsize)
     dst, src = call.strides(CopyRepeatParams)
-    return _elementwise(call, _assign, {"dst": dst, "src": src}, ["src"], calculates=False)
-
-
-def _decode_cast(call: VectorDecoder) -> Instruction:
-    (old, new), mode = call.dtypes("src", "dst"), call.member("round_mode", RoundMode)
-    convert = converter(old, new, mode)
-    call.set_lanes(old.itemsize if old.itemsize > new.itemsize else new.itemsize)
-    dst, src = call.strides(UnaryRepeatParams)
-    strides = {"dst": dst, "src": src}
-    return _elementwise(call, convert, strides, ["src"], calculates=False, mode=mode.name)
+    return elementwise(call, _assign, {"dst": dst, "src": src}, ["src"], calculates=False)
 
 
 duplicate = vector_call(
@@ -226,11 +215,4 @@ copy = vector_call(
     UNARY,
     ["mask repeat_time repeat_params is_set_mask"],
     _decode_copy,
-)
-cast = vector_call(
-    "cast",
-    "Convert to `dst`'s type. Floats overflow to infinity; integers saturate.",
-    "dst src round_mode",
-    ["count", MASKED],
-    _decode_cast,
 )

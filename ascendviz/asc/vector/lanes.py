@@ -34,7 +34,7 @@ class Lanes:
         """The lanes that are on as a view, if they are evenly spaced. That is much quicker."""
         walk = self.walk
         if walk.total is not None:
-            return self.memory
+            return self.memory if walk.is_one_run else None
         if walk.block_stride == 1 or walk.mask.bit_count() * walk.itemsize <= BLOCK_BYTES:
             return self._strided((walk.mask.bit_count(),), (walk.itemsize,))
         return self.by_block
@@ -84,7 +84,7 @@ class Lanes:
         """Whether two lanes are the same element, as with a stride of 0."""
         walk = self.walk
         if walk.total is not None:
-            return False
+            return not walk.is_one_run and len(np.unique(elements(walk))) < walk.total
         if len(self.footprints) == 1 and self.footprints[0].pitch >= self.footprints[0].length:
             size = self.footprints[0].length * self.footprints[0].rows
             return size < walk.repeats * walk.mask.bit_count() * walk.itemsize
@@ -92,7 +92,7 @@ class Lanes:
 
     def overtakes(self, src: "Lanes") -> bool:
         """Whether one repeat writes here what a later one reads from `src`."""
-        if (self.walk.total and self.coincides(src)) or not self.meets(src):
+        if (self.walk.is_one_run and self.coincides(src)) or not self.meets(src):
             return False
         return overtakes(self.walk, src.walk, self.offset - src.offset)
 

@@ -2,7 +2,13 @@
 
 from typing import NamedTuple
 
-__all__ = ["BinaryRepeatParams", "BrcbRepeatParams", "CopyRepeatParams", "UnaryRepeatParams"]
+__all__ = [
+    "BinaryRepeatParams",
+    "BrcbRepeatParams",
+    "CopyRepeatParams",
+    "GatherRepeatParams",
+    "UnaryRepeatParams",
+]
 
 MOST_8_BITS, MOST_16_BITS = 255, 65_535
 
@@ -34,6 +40,13 @@ class BrcbRepeatParams(NamedTuple):
     dst_rep_stride: int = 8
 
 
+class GatherRepeatParams(NamedTuple):
+    """The strides of `gatherb`'s destination, in blocks."""
+
+    dst_blk_stride: int = 1
+    dst_rep_stride: int = 8
+
+
 class CopyRepeatParams(NamedTuple):
     """Strides for `copy`, in blocks: within a repeat, then between repeats."""
 
@@ -48,6 +61,7 @@ MOST_STRIDES: dict[type, tuple[int, int]] = {
     UnaryRepeatParams: (MOST_16_BITS, MOST_8_BITS),
     BinaryRepeatParams: (MOST_8_BITS, MOST_8_BITS),
     BrcbRepeatParams: (MOST_16_BITS, MOST_16_BITS),
+    GatherRepeatParams: (MOST_8_BITS, MOST_8_BITS),
     CopyRepeatParams: (MOST_16_BITS, 4095),
 }
 DENSE = 1, 8  # the strides of blocks and of repeats that lie side by side

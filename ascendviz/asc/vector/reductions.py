@@ -108,24 +108,32 @@ def _source(call: VectorDecoder) -> Lanes:
     return call.source("src", call.walk("src", *strides))
 
 
-def _results(call: VectorDecoder, src: Lanes, width: int, written: int) -> Lanes:
+def _results(
+    call: VectorDecoder, src: Lanes, width: int, written: int, group: int | None = None
+) -> Lanes:
     """`width` elements for each repeat, of which `written` is a mask. They are the unit of both
-    the destination's stride and, up to a block, its alignment."""
+    the destination's stride and, up to a block, its alignment.
+
+    :param group: the lanes that make one result, if a repeat makes several.
+    """
     unit, repeats = width * call.itemsize, 0 if call.is_empty else call.repeats
     step = call.number("dst_rep_stride", MOST_16_BITS) * unit
     align = min(unit, BLOCK_BYTES)
-    return call.target(Walk(call.itemsize, width, written, repeats, 1, step), src, align=align)
+    total = ceil_div(call.count, group) if group and call.count else None
+    walk = Walk(call.itemsize, width, written, repeats, 1, step, total)
+    return call.target(walk, src, align=align)
 
 
 def _block(kind: str, call: VectorDecoder) -> Instruction:
     call.set_lanes(call.common_type(FLOATS, "dst", "src").itemsize)
     blocks = np.unique(lanes_on(call.mask) * call.itemsize // BLOCK_BYTES)
     src = _source(call)
-    dst = _results(call, src, _BLOCKS, int((1 << blocks).sum()))
+    dst = _results(call, src, _BLOCKS, int((1 << blocks).sum()), call.lanes // _BLOCKS)
 
     def work(row: int, _: None) -> None:
         rows = _by_repeat(src, row, kind).reshape(src.walk.repeats, _BLOCKS, -1)[:, blocks]
-        dst.put(row, (tree_sum(rows) if kind == "sum" else getattr(rows, kind)(axis=-1)).ravel())
+        results = tree_sum(rows) if kind == "sum" else getattr(rows, kind)(axis=-1)
+        dst.put(row, results.ravel()[: dst.walk.total])
 
     return call.done(work, "block_reduce")
 
@@ -134,11 +142,11 @@ def _pairs(call: VectorDecoder) -> Instruction:
     call.set_lanes(call.common_type(FLOATS, "dst", "src").itemsize)
     pairs, src = np.unique(lanes_on(call.mask) // 2), _source(call)
     written = sum(1 << pair for pair in pairs.tolist())
-    dst = _results(call, src, call.lanes // 2, written)
+    dst = _results(call, src, call.lanes // 2, written, group=2)
 
     def work(row: int, _: None) -> None:
         rows = _by_repeat(src, row, "sum").reshape(src.walk.repeats, -1, 2)[:, pairs]
-        dst.put(row, tree_sum(rows).ravel())
+        dst.put(row, tree_sum(rows).ravel()[: dst.walk.total])
 
     return call.done(work, "block_reduce")
 
@@ -160,7 +168,8 @@ def _whole_extreme(kind: str, call: VectorDecoder) -> Instruction:
     dst = _results(call, src, len(fields), 2 ** len(fields) - 1)
 
     def work(row: int, _: None) -> None:
-        value, where = _extremes(src.get(row).reshape(src.walk.repeats, -1), kind)
+        rows = _by_repeat(src, row, kind) if src.walk.total else src.get(row)
+        value, where = _extremes(rows.reshape(src.walk.repeats, -1), kind)
         columns = {"value": value, "index": _as_bits(lanes[where], dtype), "zero": 0}
         results = np.empty((len(value), len(fields)), dtype)
         for place, field in enumerate(fields):
@@ -235,7 +244,7 @@ def _whole_extreme_call(kind: str) -> Callable[..., None]:
         f"whole_reduce_{kind}",
         f"The {kind} of each repeat. `dst_rep_stride` counts results.",
         "dst src",
-        [f"mask repeat_time {_STRIDES} order"],
+        [f"mask repeat_time {_STRIDES} order is_set_mask"],
         partial(_whole_extreme, kind),
         order=ReduceOrder.ORDER_VALUE_INDEX,
     )

@@ -48,7 +48,7 @@ def converter(src: DataType, dst: DataType, mode: RoundMode) -> Callable[[Array,
         allowed = ", ".join(allowed.name for allowed in targets[dst.name])
         raise BadArgument(f"`cast` from `{src}` to `{dst}` takes {allowed}, not {mode.name}.")
     if dst.is_int() or src is dst:
-        return partial(_to_whole, mode)
+        return partial(to_whole, mode)
     if src is float16:
         return _to_wider
     if mode is ROUND and src.is_float():
@@ -68,7 +68,7 @@ def _to_wider(values: Array, out: Array) -> None:
     out[:] = widen(values)
 
 
-def _to_whole(mode: RoundMode, values: Array, out: Array) -> None:
+def to_whole(mode: RoundMode, values: Array, out: Array) -> None:
     if values.dtype.kind != "i":
         exact = values.astype(np.float64)
         away = np.copysign(np.floor(np.abs(exact) + 0.5), exact)

@@ -1,5 +1,6 @@
 """Vector instructions that pick and place elements, in place of branches and indexing."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from ascendviz.asc.vector.params import (
     MOST_16_BITS,
     BinaryRepeatParams,
     BrcbRepeatParams,
+    GatherRepeatParams,
     UnaryRepeatParams,
 )
 from ascendviz.asc.vector.walks import Walk, cover, elements, lanes_on
@@ -66,8 +68,7 @@ def _decode_compare(call: VectorDecoder) -> Instruction:
     mode = call.member("cmp_mode", CMPMODE)
     call.common_type((dtypes.uint8, dtypes.int8) if has_two else (dtypes.uint8,), "dst")
     types = (*FLOATS, dtypes.int32) if mode is CMPMODE.EQ else FLOATS
-    call.set_lanes(call.common_type(types, *roles).itemsize)
-    call.mask = (1 << call.lanes) - 1  # this chip ignores the mask
+    call.set_lanes(call.common_type(types, *roles).itemsize, heeds_mask=False)
     if call.count and call.count % call.lanes:
         call.flaw(
             f"`{call.name}` works in whole repeats of {call.lanes}, but count is {call.count}.",
@@ -153,42 +154,62 @@ def _decode_gather(call: VectorDecoder) -> Instruction:
     call.common_type([dtypes.uint32], "src_offset")
     call.set_lanes(size)
     base = call.number("src_base", 2**32 - 1)
-    stride = call.number("dst_rep_stride", MOST_16_BITS) if call.count is None else 8
+    stride = call.number("dst_rep_stride", MOST_16_BITS) if call.has_strides else 8
     offsets = call.source("src_offset", call.walk("src_offset", 1, call.lanes // 8))
     dst = call.target(call.walk("dst", 1, stride), offsets)
+    return _gathering(call, src, dst, lambda row: offsets.get(row).astype(np.int64) + base, base)
+
+
+def _decode_gatherb(call: VectorDecoder) -> Instruction:
+    size = call.common_type(MOVABLE, "dst", "src0").itemsize
+    call.common_type([dtypes.uint32], "offset")
+    call.set_lanes(size)
+    offsets = call.source("offset", Walk(4, 8, 0xFF, call.repeats, 1, BLOCK_BYTES))
+    (strides,) = call.strides(GatherRepeatParams)
+    dst, within = call.target(call.walk("dst", *strides), offsets), np.arange(0, BLOCK_BYTES, size)
+
+    def places(row: int) -> Array:
+        return (offsets.get(row)[:, None] + within).ravel()
+
+    return _gathering(call, call.args["src0"], dst, places, 0)
+
+
+def _gathering(
+    call: VectorDecoder, src: LocalTensor, dst: Lanes, places: Callable[[int], Array], base: int
+) -> Instruction:
+    """An instruction that fills `dst` from the bytes `places(row)` of `src`."""
+    size = src.dtype.itemsize
     length = (src.end - src.offset) // size
     if src.offset < 0 or length < 1:
-        raise Fault(Kind.OUT_OF_BOUNDS, f"src of `gather` is {src!r}, which is outside its buffer.")
+        raise Fault(Kind.OUT_OF_BOUNDS, f"src of `{call.name}` is {src!r}, outside its buffer.")
     table = call.elements(src, src.offset + length * size)
     if not (call.core.values or call.is_empty):
         # The offsets are unknown, so any element may be read, and none is certain to be.
         anywhere = Footprint(base, max(size, length * size - base))
         call.declare(src, [anywhere], False, BLOCK_BYTES, data_bytes=0)
 
-    def places(row: int) -> Array:
-        return offsets.get(row).astype(np.int64) + base
-
     def work(row: int, _: None) -> None:
         dst.put(row, table[row].take(places(row) // size, mode="clip"))
 
     instruction = call.done(work, "gather", calculates=False)
     if call.core.values and not call.is_empty:
-        instruction.find_reads = lambda row: _gathered(src, length, places(row))
+        name = call.name
+        instruction.find_reads = lambda row: _gathered(name, src, length, places(row))
     if src.buffer.route:
         instruction.queue_buffers += (src.buffer,)
     return instruction
 
 
-def _gathered(src: LocalTensor, length: int, places: Array) -> Instruction:
+def _gathered(name: str, src: LocalTensor, length: int, places: Array) -> Instruction:
     """The reads of one `gather`, which are known only when it runs."""
-    size, reader = src.dtype.itemsize, Decoder(running.get(), "gather")
+    size, reader = src.dtype.itemsize, Decoder(running.get(), name)
     reader.declare(src, cover(np.minimum(places // size, length - 1), size), False, BLOCK_BYTES)
     for kind, bad, why in (
         (Kind.MISALIGNED, places[places % size > 0], f"which is no multiple of {size}"),
         (Kind.OUT_OF_BOUNDS, places[places >= length * size], f"which has {length * size:,}"),
     ):
         if len(bad):
-            message = f"`gather` reads byte {bad[0]:,} of src, {why}."
+            message = f"`{name}` reads byte {bad[0]:,} of src, {why}."
             reader.flaws.append(Flaw(kind, message, "Offsets count bytes, not elements."))
     return reader.finish(V, do_nothing, 0)
 
@@ -269,6 +290,13 @@ gather = vector_call(
     "dst src src_offset src_base",
     ["count", "mask repeat_times dst_rep_stride"],
     _decode_gather,
+)
+gatherb = vector_call(
+    "gatherb",
+    "Each repeat takes the next 8 offsets, and copies the block that many bytes into `src0`.",
+    "dst src0 offset",
+    ["repeat_times repeat_params"],
+    _decode_gatherb,
 )
 brcb = vector_call(
     "brcb",

@@ -33,12 +33,19 @@ class Walk(NamedTuple):
     repeats: int
     block_stride: int
     repeat_bytes: int
-    total: int | None = None  # a count form has no gaps, and stops after this many elements
+    total: int | None = None  # with a count, it stops after this many elements
+
+    @property
+    def is_one_run(self) -> bool:
+        """Whether it has a count and no gaps. Only counter mode has both a count and strides."""
+        if self.total is None or self.block_stride != 1 or self.mask & (self.mask + 1):
+            return False
+        return self.total <= self.lanes or self.repeat_bytes == self.lanes * self.itemsize
 
 
 def lanes_on(mask: int) -> Array:
     """The numbers of the bits that are set."""
-    bits = np.unpackbits(np.frombuffer(mask.to_bytes(16, "little"), np.uint8), bitorder="little")
+    bits = np.unpackbits(np.frombuffer(mask.to_bytes(32, "little"), np.uint8), bitorder="little")
     return bits.nonzero()[0]
 
 
@@ -60,8 +67,12 @@ def repeat_numbers(walk: Walk) -> Array:
 @lru_cache(8192)
 def footprints(walk: Walk) -> tuple[Footprint, ...]:
     """Exactly the bytes under the lanes that are on."""
-    if walk.total is not None:
+    if walk.total is not None and walk.is_one_run:
         return (Footprint(0, walk.total * walk.itemsize),) if walk.total else ()
+    if walk.total is not None:
+        repeats, rest = divmod(walk.total, walk.mask.bit_count())
+        last = cover(elements(walk)[walk.total - rest :], walk.itemsize)
+        return footprints(walk._replace(repeats=repeats, total=None)) + last
     everything = cover(elements(walk), walk.itemsize)
     first = runs(elements(walk._replace(repeats=1)), walk.itemsize)
     if len(everything) <= len(first):

@@ -40,12 +40,10 @@ inline GM_ADDR GetSysWorkSpacePtr() {
     return given ? given : ascendviz::call<uint8_t *>("@system_workspace");
 }
 
-// Every core of the model starts in the state that this sets.
-inline void InitSocState() {}
-
 }  // namespace AscendC
 
 #include "generated/calls.h"
+#include "ascendviz/vector_calls.h"
 ASCENDVIZ_END_UNWATCHED
 
 using AscendC::GetSysWorkSpacePtr, AscendC::GetTPipePtr;

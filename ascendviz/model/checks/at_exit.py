@@ -24,10 +24,18 @@ def check_core(core: Core) -> None:
         _report_left_set(core, flag, site, ())
     if core.registers.atomic is not None:
         words = (
-            "Atomic adds are still on when the kernel ends, so the next kernel's stores add.",
+            f"Atomic {core.registers.atomic_kind} is still on when the kernel ends, so the next "
+            f"kernel's stores are atomic too.",
             "Call `asc.set_atomic_none()` after the last atomic store.",
         )
         core.findings.add(Kind.UNPAIRED_FLAG, [core.registers.atomic_site], [core.index], words)
+    if core.registers.counter_site is not None:
+        words = (
+            "The mask is still in counter mode when the kernel ends. The next kernel's masks "
+            "would be taken as numbers of elements.",
+            "Call `asc.set_mask_norm()` and `asc.reset_mask()` after the last such instruction.",
+        )
+        core.findings.add(Kind.UNPAIRED_FLAG, [core.registers.counter_site], [core.index], words)
 
 
 def _report_left_set(core: Core, flag: Flag, site: int, events: tuple[int, ...]) -> None:
