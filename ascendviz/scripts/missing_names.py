@@ -87,6 +87,7 @@ def _missing_methods() -> dict[str, str]:
     classes = {name: value for name, value in ours.items() if isinstance(value, type)}
     return {
         method: f"{owner}.{method}"
-        for owner, method in pyasc_names.methods()
+        # A subclass has the longer name, and the base class is the one to show.
+        for owner, method in sorted(pyasc_names.methods(), reverse=True)
         if owner in classes and not any(hasattr(kind, method) for kind in classes.values())
     }

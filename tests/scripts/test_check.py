@@ -34,7 +34,7 @@ def test_a_correct_script(script, launches, heading, tmp_path):
         ("missing_flag.py", "error: race", "asc.muls"),
         ("hidden_overrun.py", "error: out_of_bounds", "asc.data_copy(z_gm"),
         ("wrong_event.py", "error: hang", "asc.wait_flag"),
-        ("unmodelled_call.py", "error: asc.transpose is not modelled", "asc.transpose"),
+        ("unmodelled_call.py", "error: asc.rp_sort16 is not modelled", "asc.rp_sort16"),
     ],
 )
 def test_a_faulty_script(script, words, line):

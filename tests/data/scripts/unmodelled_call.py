@@ -12,7 +12,7 @@ def turn(x: asc.GlobalAddress, z: asc.GlobalAddress, length: asc.ConstExpr[int])
     tile = asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, length)
     asc.data_copy(tile, x_gm, length)
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-    asc.transpose(tile, tile)
+    asc.rp_sort16(tile, tile, 1)
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     asc.data_copy(z_gm, tile, length)
 
