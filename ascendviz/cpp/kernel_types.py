@@ -44,7 +44,7 @@ def inferred_types(assembly: str, kernels: Iterable[str], is_cube_only: bool) ->
             for names in (_CUBE_CALLS, vector_calls)
         )
         if has_cube:
-            types[kernel] = "MIX_AIC_1_2" if has_vector else "AIC_ONLY"
+            types[kernel] = "MIX_AIC_1_2" if has_vector else "MIX_AIC_1_0"
     return types
 
 

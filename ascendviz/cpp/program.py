@@ -24,7 +24,8 @@ from ascendviz.model.record import Site
 from ascendviz.model.region import Region
 from ascendviz.model.run import Run
 
-_KERNEL_MODES = ("MIX_AIC_1_2", "AIC_ONLY", "AIV_ONLY", "MIX_AIC_1_1")  # as tikicpulib.h has them
+# In the order of KernelMode, in tikicpulib.h. A mode says which cores run, and forbids no SyncAll.
+_KERNEL_MODES = ("MIX_AIC_1_2", "MIX_AIC_1_0", "MIX_AIV_1_0", "MIX_AIC_1_1")
 _ALLOCATED_NAME = re.compile(r"(\w+)\s*=[^=;]*GmAlloc|aclrtMalloc.*?&\s*\(?(?:\w+(?:\.|->))*(\w+)")
 
 

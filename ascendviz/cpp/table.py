@@ -209,7 +209,7 @@ HEADER_ALIASES = ("kernel_tiling/kernel_tiling.h", "lib/matmul_intf.h", "tiling/
 RARER_HEADERS = (
     r"(?:(?:lib|basic_api)/(?:\w+/)*)?kernel_\w+_intf\.h|lib/matmul/\w+\.h"
     r"|(?:adv_api|impl/dav_c220|utils/std)/[\w/]+\.h"
-    r"|kernel_(?:common|event|macros|tensor|tpipe|type|utils)\.h"
+    r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|utils)\.h"
 )
 
 #: Pieces of Python that messages show, and that are not a name or a call.

@@ -45,8 +45,10 @@ def gather_at(byte, dst, src, offsets):
     asc.gather(dst, src, as_(offsets, "uint32"), 0, 8)
 
 
-def select_under_a_full_ub(x, y, z):
-    asc.LocalTensor(asc.uint8, addr=184 * 1024, tile_size=32)
+def select_under_a_full_ub(x, y, z, uses_the_top=True):
+    top = asc.LocalTensor(asc.float32, addr=184 * 1024, tile_size=8)
+    if uses_the_top:
+        asc.duplicate(top, 1.0, 8)
     asc.select(x, as_(z, "uint8"), y, y, TENSORS, 64)
 
 
@@ -113,6 +115,10 @@ def test_a_broken_rule_is_a_finding_at_the_callers_line(kind, words):
     assert finding.kind == kind
     assert words in finding.message
     assert finding.sites[-1].file == __file__
+
+
+def test_select_allows_a_buffer_at_the_top_of_ub_that_holds_nothing():
+    assert not launch(lambda *tensors: select_under_a_full_ub(*tensors, False)).findings
 
 
 def test_no_count_mask_or_repeat_does_nothing():

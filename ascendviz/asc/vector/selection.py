@@ -141,11 +141,13 @@ def _selecting_bits(call: VectorDecoder, moves_on: bool) -> tuple[Lanes, Walk]:
 def _issue_select(core: Core, instruction: Instruction, args: dict[str, Any], scalar: Any) -> None:
     core.barrier(V)  # the chip's select waits for the bits to reach a register
     limit = core.chip.ub_bytes - LIMITS.select_scratch_bytes
-    if core.ub.ub_top > limit and args["sel_mode"] is not SelMode.VSEL_CMPMASK_SPR:
-        name = next(b.extent.name for b in core.ub.buffers.values() if b.end == core.ub.ub_top)
-        message = f"`select` uses UB from byte {limit:,} as scratch; {name} is there."
+    uses_scratch = core.ub.ub_top > limit and args["sel_mode"] is not SelMode.VSEL_CMPMASK_SPR
+    # Real kernels often claim all of UB, and never use its top.
+    if uses_scratch and (patch := core.checks.written_above(limit, instruction)):
+        name = patch.buffer.extent.name
+        message = f"`select` uses UB from byte {limit:,} as scratch; {name} has data there."
         remedy = f"Leave the top {LIMITS.select_scratch_bytes // 1024} KiB of UB free."
-        core.report(Kind.BUFFER_OVERFLOW, message, remedy)
+        core.report(Kind.BUFFER_OVERFLOW, message, remedy, patch.buffer.family)
     core.execute(instruction, scalar)
 
 

@@ -81,6 +81,10 @@ class PatchHistory:
                 for old in self._read & patch.covered:
                     del readers[old]
 
+    def written_above(self, limit: int) -> Patch | None:
+        """A patch that has been written, and reaches past byte `limit`."""
+        return next((patch for patch in self.writers if patch.footprint.end > limit), None)
+
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         """Which bytes of `part` nothing has written since an event, or None if there are none."""
         written = []
@@ -139,6 +143,11 @@ class ByteHistory:
             self._stamp(patch, pipe, False, event)
         for patch in instruction.writes:
             self._stamp(patch, pipe, True, event)
+
+    def written_above(self, limit: int) -> Patch | None:
+        writes = (stamps[limit:].max() for (_, wrote), stamps in self._stamps.items() if wrote)
+        latest = int(max(writes, default=NONE))
+        return None if latest == NONE else self._patches[latest % (1 << 32)]
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         missing = np.ones((part.rows, part.length), bool)

@@ -41,6 +41,11 @@ class OnChipCheck:
             self._history = ByteHistory(self._memory.layout, self._history)
         return self._history
 
+    def written_above(self, limit: int, instruction: Instruction) -> Patch | None:
+        """A patch that reaches past byte `limit`, which this core has written or is about to."""
+        own = (patch for patch in instruction.writes if patch.footprint.end > limit)
+        return next(own, None) or self._history.written_above(limit)
+
     def check(self, instruction: Instruction, clock: Clock, event: int, site: int) -> Clock:
         """Check an instruction, and note its accesses. Returns its pipe's clock afterwards."""
         history = self._history if instruction.is_linked else self.history_for(instruction)
