@@ -37,6 +37,7 @@ EXTENSIONS = (
     "arith_progression",
     "bfloat16",
     "create_vec_index",
+    "get_acc_val",
     "init_global_memory",
     "init_output",
     "pointer_cast",

@@ -47,6 +47,13 @@ _PRODUCER_AND_CONSUMER = {
 }
 
 
+def _pipes_between(src: TPosition, dst: TPosition | None) -> tuple[int, int]:
+    """The pipes of a hand-over that names its own positions."""
+    if src == TPosition.GM:
+        return MTE2, V
+    return (V, MTE3) if dst == TPosition.GM else (MTE2, MTE3)
+
+
 class TQueBind:
     """A queue from `src` to `dst`. From VECIN to VECOUT, it passes a load straight to a store."""
 
@@ -71,6 +78,7 @@ class TQueBind:
         self._buffers: deque[Buffer] = deque()  # in the order in which they are next tried
         self._queued: deque[Buffer] = deque()
         self._flag_of: dict[Buffer, Flag | None] = {}  # the set that each buffer's next user needs
+        self._has_other_pipes = False  # whether an `enque` has been given positions
         self._row = 0  # of its core
 
     def _attach(self, core: Core, buffers: list[Buffer]) -> None:
@@ -98,17 +106,34 @@ class TQueBind:
             "Free each tensor with `free_tensor`, or give the queue more buffers.",
         )
 
-    def enque(self, tensor: LocalTensor) -> None:
-        """Hand a tensor on, once the producing pipe has filled it."""
+    def enque(
+        self,
+        tensor: LocalTensor,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> None:
+        """Hand a tensor on, once the producing pipe has filled it.
+
+        Positions choose other pipes for this hand-over: from GM, as VECIN; to GM, as VECOUT.
+        """
         core = calling_core()
         if len(self._queued) == self._depth:
             self._misuse(
                 f"`enque` finds {self._name} full: its depth is {self._depth}.",
                 "Call `deque` first, or make the queue deeper.",
             )
-        self._queued.append(self._give(core, "enque", tensor, self._filled, QUEUED))
+        flags = self._filled
+        if src_user_pos is not None:
+            flags = core.flags(*_pipes_between(src_user_pos, dst_user_pos))
+            self._has_other_pipes = True
+        self._queued.append(self._give(core, "enque", tensor, flags, QUEUED))
 
-    def deque(self, dtype: DataType) -> LocalTensor:
+    def deque(
+        self,
+        dtype: DataType,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> LocalTensor:
         """Take the oldest tensor handed on. The consuming pipe waits until it is filled."""
         core = calling_core()
         if not self._queued:
@@ -116,7 +141,19 @@ class TQueBind:
                 f"`deque` finds {self._name} empty. It does not wait for a later `enque`.",
                 "Call `enque` first.",
             )
+        if src_user_pos is not None or self._has_other_pipes:
+            self._require_same_pipes(src_user_pos, dst_user_pos)
         return self._take(core, self._queued.popleft(), dtype, renew=None)
+
+    def _require_same_pipes(self, src: TPosition | None, dst: TPosition | None) -> None:
+        pipes = self._queued[0].route if src is None else _pipes_between(src, dst)
+        flag = self._flag_of[self._queued[0]]
+        if flag and pipes != (flag.source.index, flag.target.index):
+            self._misuse(
+                f"`enque` set {flag.event} for this tensor of {self._name}, but `deque` waits for "
+                f"another flag.",
+                "Give both calls the same positions.",
+            )
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a tensor back, once the consuming pipe has finished with it."""
@@ -208,6 +245,13 @@ class TBuf:
     def get(self, dtype: DataType, len: int | None = None) -> LocalTensor:
         """The buffer, or its first `len` elements."""
         return self._part(dtype, 0, len)
+
+    def alloc_tensor(self, dtype: DataType) -> LocalTensor:
+        """The same as `get`."""
+        return self._part(dtype, 0, None)
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Does nothing: a `TBuf` has no flags."""
 
     def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
         """`size` elements, from byte `buf_offset` of the buffer."""

@@ -77,7 +77,7 @@ NOT_GENERATED = {
     *["LocalTensor.reinterpret_cast", "LocalTensor.set_buffer_len", "LocalTensor.set_size"],
     *["DataFormat", "LocalTensor.get_shape_info", "LocalTensor.set_shape_info", "ShapeInfo"],
     *["LocalTensorAuto", "array", "get_shape_size", "set_vector_mask", "trans_data_to_5hd"],
-    *["MrgSort4Info", "MrgSortSrcList", "concat", "get_mrg_sort_result", "mrg_sort"],
+    *["MrgSort4Info", "MrgSortSrcList", "concat", "get_acc_val", "get_mrg_sort_result", "mrg_sort"],
 }
 #: Classes that are written in include/, where they take in their generated methods.
 WRITTEN_CLASSES = {"GlobalTensor", "LocalTensor", "TPipe"}
@@ -176,12 +176,19 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         "inline void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
         "std::nullptr_t) { RegisterMatmul(pipe, workspace, matmul); }",
     ),
+    "TQueBind.enque": (
+        "template <class T> bool EnQue(const LocalTensor<T> &tensor) const",
+        "template <TPosition srcUserPos, TPosition dstUserPos, class T> "
+        "bool EnQue(const LocalTensor<T> &tensor) const",
+    ),
+    "TQueBind.deque": (
+        "template <class T> LocalTensor<T> DeQue() const",
+        "template <TPosition srcUserPos, TPosition dstUserPos, class T> "
+        "LocalTensor<T> DeQue() const",
+    ),
     "TBuf.get": (
         "template <class T> LocalTensor<T> Get() const",
         "template <class T> LocalTensor<T> Get(int64_t len) const",
-        # A TBuf is a queue to the compiler, and these do nothing more on one.
-        "template <class T> LocalTensor<T> AllocTensor() const",
-        "template <class T> void FreeTensor(const LocalTensor<T> &) const {}",
     ),
     "TPipe.init_buffer": (
         "bool InitBuffer(const Handle &que, int64_t num, int64_t len) const",

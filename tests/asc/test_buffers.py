@@ -169,3 +169,22 @@ def test_each_core_has_its_own_shape_label():
 
     run_body(body, blocks=2)
     assert seen == [1, 2, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"), [("VECOUT GM", []), ("GM VECIN", ["queue_misuse"])]
+)
+def test_one_buffer_through_three_pipes(second, expected):
+    def body(x, z, _):
+        queue, at = asc.TQueBind(VECIN, VECOUT, 1), asc.TPosition
+        asc.TPipe().init_buffer(queue, 1, 256)
+        for start in (0, 64):
+            tile = queue.alloc_tensor(F32)
+            asc.data_copy(tile, x[start:], 64)
+            queue.enque(tile, at.GM, VECIN)
+            asc.abs(tile, queue.deque(F32, at.GM, VECIN), 64)
+            queue.enque(tile, VECOUT, at.GM)
+            asc.data_copy(z[start:], queue.deque(F32, *(at[n] for n in second.split())), 64)
+            queue.free_tensor(tile)
+
+    assert faults(run_body(body, size=128)) == expected

@@ -12,6 +12,7 @@ BLOCK_MAXIMA = [X[:100][start : start + 8].max() for start in range(0, 100, 8)]
     ("name", "expected"),
     [
         ("masks", [*BLOCK_MAXIMA, *[0] * 51, 2 * X[0], 0, 2 * X[2], 0]),
+        ("summed", [X[0] + X[1]] * 2),
         ("odd_elements", [*X[1:70:2], -1, 0]),
         ("transposed", X.reshape(16, 32).T.ravel()),
         ("sorted", [*np.sort(X[:96])[::-1], 0]),

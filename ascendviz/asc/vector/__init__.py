@@ -54,6 +54,7 @@ __all__ = [
     "gather",
     "gather_mask",
     "gatherb",
+    "get_acc_val",
     "get_gather_mask_remain_count",
     "get_mrg_sort_result",
     "leaky_relu",

@@ -23,19 +23,23 @@ class _Forms:
     """The ways to call one function. Each is a list of parameters."""
 
     def __init__(self, name: str, forms: list[list[str]], defaults: dict[str, Any]) -> None:
-        # C++ has isSetMask wherever there is a mask, though pyasc leaves it out of some calls.
-        self._forms = [
-            [*form, "is_set_mask"] if "mask" in form and "is_set_mask" not in form else form
-            for form in forms
-        ]
-        self.name, self._defaults = name, defaults
-        self.cpp_signatures = [_signature(form, defaults) for form in self._forms]
+        self.name, self._forms, self._defaults = name, forms, defaults
         self.signatures = [_signature(form, defaults) for form in forms]
+        # C++ has isSetMask in forms where pyasc has not, so every form takes it as a keyword.
+        switch = Parameter("is_set_mask", Parameter.KEYWORD_ONLY, default=True)
+        self.cpp_signatures = [
+            form
+            if switch.name in form.parameters
+            else Signature([*form.parameters.values(), switch])
+            for form in self.signatures
+        ]
 
     def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, in the order of the first form that they fit."""
         for form in self._forms:
             rest = form[len(args) :]
+            if "is_set_mask" in keywords and "is_set_mask" not in form:
+                rest = [*rest, "is_set_mask"]
             given = self._defaults | keywords
             if len(args) > len(form) or keywords.keys() - rest or not given.keys() >= set(rest):
                 continue

@@ -13,6 +13,7 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import FLOATS, UNKNOWN
+from ascendviz.asc.scalars import run_time
 from ascendviz.asc.tensors import store_scalar
 from ascendviz.asc.vector.calls import vector_call
 from ascendviz.asc.vector.decoder import VectorDecoder
@@ -20,7 +21,8 @@ from ascendviz.asc.vector.lanes import Lanes
 from ascendviz.asc.vector.params import MOST_16_BITS
 from ascendviz.asc.vector.walks import Walk, lanes_on
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES
-from ascendviz.model.core import Core
+from ascendviz.model.core import Core, calling_core
+from ascendviz.model.findings import BadArgument
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.local_memory import POISON
 from ascendviz.model.record import MTE3, S, V
@@ -227,9 +229,19 @@ def _store_sum(core: Core, instruction: Instruction, args: dict[str, Any], _: No
     if instruction.reads and not instruction.writes:
         core.order(V, S)
         total = core.ub.layout.sums[core.row] if core.values else UNKNOWN
+        core.registers.results["reduce_sum"] = total, args["dst"].dtype
         store_scalar(core, "reduce_sum", args["dst"], total)
         core.order(S, V)
         core.order(S, MTE3)
+
+
+def get_acc_val() -> float:
+    """The sum of the last `reduce_sum` with a count, from its register. An extension."""
+    results = calling_core().registers.results
+    if "reduce_sum" not in results:
+        raise BadArgument("`get_acc_val` finds no sum.", "Call `reduce_sum` with a count first.")
+    total, dtype = results["reduce_sum"]
+    return run_time(total if total is UNKNOWN else float(total), dtype)
 
 
 def _block_call(kind: str) -> Callable[..., None]:

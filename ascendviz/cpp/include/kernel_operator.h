@@ -65,6 +65,9 @@ inline void wait_flag(pipe_t source, pipe_t target, int64_t id) {
 }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 inline int64_t get_block_idx() { return AscendC::GetBlockIdx() / AscendC::GetSubBlockNum(); }
+inline constexpr struct {
+    operator int64_t() const { return get_block_idx(); }
+} block_idx;
 inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
 inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
 

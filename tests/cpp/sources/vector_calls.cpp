@@ -33,6 +33,16 @@ __global__ __aicore__ void masks(__gm__ float *data) {
     ResetMask();
 }
 
+__global__ __aicore__ void summed(__gm__ float *data) {
+    Tile t(data);
+    SetMaskCount();
+    SetVectorMask<float, MaskMode::COUNTER>(2);
+    ReduceSum<float, false>(t.tmp, t.x, t.tmp, 1);
+    SetMaskNorm();
+    t.z.SetValue(block_idx, GetAccVal<float>());
+    t.z.ReinterpretCast<uint32_t>().SetValue(1, GetAccVal());
+}
+
 __global__ __aicore__ void odd_elements(__gm__ float *data) {
     Tile t(data);
     uint64_t count = 0;

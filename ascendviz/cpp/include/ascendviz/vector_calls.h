@@ -30,6 +30,14 @@ struct AscendCUtils {
     static constexpr int32_t GetC0Count(int32_t itemBytes) { return DEFAULT_C0_SIZE / itemBytes; }
 };
 
+// With no type, it gives the bits of a float.
+template <class T = int64_t>
+T GetAccVal() {
+    float sum = ascendviz::call<float>("get_acc_val");
+    if constexpr (std::is_integral_v<T>) return __builtin_bit_cast(uint32_t, sum);
+    else return sum;
+}
+
 // Transposes
 
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
