@@ -18,6 +18,7 @@ from ascendviz.asc.filling import *
 from ascendviz.asc.insert_sync import *
 from ascendviz.asc.kernel import Kernel as Kernel
 from ascendviz.asc.kernel import jit as jit
+from ascendviz.asc.printing import *
 from ascendviz.asc.queues import *
 from ascendviz.asc.scalars import *
 from ascendviz.asc.settings import *
@@ -34,6 +35,14 @@ __all__ = [n for n, v in dict(globals()).items() if n[0] != "_" and not isinstan
 
 #: What pyasc does not have under these names. It keeps the last four in its submodules.
 EXTENSIONS = (
+    "adv.DeQuantMode",
+    "adv.DequantParams",
+    "adv.SumParams",
+    "adv.broadcast",
+    "adv.dequant",
+    "adv.sigmoid",
+    "adv.softmax_flash_v2",
+    "adv.sum",
     "arith_progression",
     "bfloat16",
     "create_vec_index",

@@ -33,6 +33,8 @@ def array(
 class ShapeInfo:
     """A tensor's shape, and its shape before padding. No instruction reads it."""
 
+    _fields = ("shape", "original_shape")  # what C++ sends
+
     def __init__(
         self,
         shape: Sequence[int] | None = None,

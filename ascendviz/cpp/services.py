@@ -14,6 +14,7 @@ import numpy as np
 from ascendviz import asc
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import UNKNOWN
+from ascendviz.asc.tensors import tensor_in
 from ascendviz.cpp import faults
 from ascendviz.cpp.statics import Statics
 from ascendviz.model.core import Core
@@ -130,6 +131,11 @@ class Services:
         )
         as_bytes = nearest.reinterpret_cast(asc.uint8)
         return as_bytes[offset - nearest.offset :].reinterpret_cast(dtype)
+
+    def first_elements(self, tensor: asc.LocalTensor, count: int) -> asc.LocalTensor:
+        """A tensor with the size that C++ has given it."""
+        end = min(tensor.end, tensor.offset + count * tensor.dtype.itemsize)
+        return tensor_in(tensor.buffer, tensor.dtype, tensor.offset, end)
 
     def local_address(self, tensor: asc.LocalTensor) -> int:
         """An address that C++ can follow, which stands for a tensor's place on the chip."""

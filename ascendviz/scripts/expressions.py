@@ -4,6 +4,7 @@ import ast
 import builtins
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ascendviz import asc
@@ -41,7 +42,7 @@ ADVICE_FOR_BUILTIN = {
     "abs": " Write a if a > 0 else -a.",
     "print": " It has asc.printf.",
 }
-_EXTENSIONS = [vars(asc)[name] for name in asc.EXTENSIONS if name.islower() and name in vars(asc)]
+_EXTENSIONS = [attrgetter(name)(asc) for name in asc.EXTENSIONS if name.islower()]
 _INDEX_CALLS = (
     asc.get_block_idx,
     asc.get_block_num,

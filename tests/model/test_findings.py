@@ -403,7 +403,7 @@ def test_the_kernels_own_exceptions_pass_through_and_leave_the_model_usable(erro
 
 
 @pytest.mark.parametrize(
-    "use", [lambda ub: asc.scatter, lambda ub: ub.to_file, lambda ub: asc.adv.softmax]
+    "use", [lambda ub: asc.scatter, lambda ub: ub.to_file, lambda ub: asc.adv.digamma]
 )
 def test_the_rest_of_pyasc_is_named_as_not_modelled(use):
     with pytest.raises(av.NotModelled, match="is not modelled"):

@@ -213,7 +213,7 @@ CAUGHT = "import asc\ntry: {}\nexcept Exception: pass"
         ("import asc\nasc.TPosition.C2", 1, "TPosition.C2 is not modelled.\n    a.py:2"),
         (CAUGHT.format("asc.lib.host.MatmulApiTiling()"), 1, "MatmulApiTiling is not modelled"),
         (CAUGHT.format("asc.jit(core_type=1)(len)"), 1, "is not modelled.\n    a.py:2"),
-        (KERNEL.format("asc.adv.tanh()"), 1, "asc.adv.tanh is not modelled"),
+        (KERNEL.format("asc.adv.digamma()"), 1, "asc.adv.digamma is not modelled"),
         (KERNEL.format("asc.HardEvent.V_V"), 1, "V_V is not modelled.\n    a.py:4"),
         (KERNEL.format("asc.TPipe().init_buf_pool()"), 1, "pool is not modelled.\n    a.py:4"),
         (KERNEL.format("n // n"), 1, "ZeroDivisionError"),

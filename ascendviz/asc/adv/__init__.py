@@ -1,11 +1,20 @@
 """pyasc's library calls. Each is built from the instructions of `asc`."""
 
+from ascendviz.asc.adv.activation import SoftmaxTiling, softmax, softmax_flash_v2
+from ascendviz.asc.adv.broadcasting import broadcast
+from ascendviz.asc.adv.math_functions import erf, log, power, sigmoid, tanh
 from ascendviz.asc.adv.matmul import CubeFormat as CubeFormat
 from ascendviz.asc.adv.matmul import Matmul, MatmulType, TCubeTiling, register_matmul
+from ascendviz.asc.adv.normalization import RmsNormTiling, SumParams, rmsnorm, sum
+from ascendviz.asc.adv.quantization import DeQuantMode, DequantParams, QuantConfig, dequant, quant
 from ascendviz.asc.adv.sorting import concat, extract
 from ascendviz.model.findings import NotModelled
 
 __all__ = ["Matmul", "MatmulType", "TCubeTiling", "concat", "extract", "register_matmul"]
+__all__ += ["erf", "log", "power", "sigmoid", "tanh"]
+__all__ += ["SoftmaxTiling", "softmax", "softmax_flash_v2"]
+__all__ += ["RmsNormTiling", "SumParams", "broadcast", "rmsnorm", "sum"]
+__all__ += ["DeQuantMode", "DequantParams", "QuantConfig", "dequant", "quant"]
 
 
 def __getattr__(name: str) -> object:

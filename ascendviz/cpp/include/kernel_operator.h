@@ -43,6 +43,7 @@ inline GM_ADDR GetSysWorkSpacePtr() {
 }  // namespace AscendC
 
 #include "generated/calls.h"
+#include "ascendviz/library.h"
 #include "ascendviz/vector_calls.h"
 ASCENDVIZ_END_UNWATCHED
 

@@ -20,6 +20,10 @@ struct ShapeInfo {
         for (int i = 0; i < rank && i < 8; i++) shape[i] = lengths[i];
         for (int i = 0; i < originalRank && i < 8; i++) originalShape[i] = originalLengths[i];
     }
+    void send() const {
+        ascendviz::send_record("ShapeInfo", ascendviz::items(shape, shapeDim),
+                               ascendviz::items(originalShape, originalShapeDim));
+    }
 };
 
 inline int GetShapeSize(const ShapeInfo &info) {
