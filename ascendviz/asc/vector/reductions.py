@@ -235,13 +235,13 @@ def _store_sum(core: Core, instruction: Instruction, args: dict[str, Any], _: No
         core.order(S, MTE3)
 
 
-def get_acc_val() -> float:
+def get_acc_val() -> Any:
     """The sum of the last `reduce_sum` with a count, from its register. An extension."""
     results = calling_core().registers.results
     if "reduce_sum" not in results:
         raise BadArgument("`get_acc_val` finds no sum.", "Call `reduce_sum` with a count first.")
     total, dtype = results["reduce_sum"]
-    return run_time(total if total is UNKNOWN else float(total), dtype)
+    return run_time(total if total is UNKNOWN else total.item(), dtype)
 
 
 def _block_call(kind: str) -> Callable[..., None]:
