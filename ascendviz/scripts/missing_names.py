@@ -3,7 +3,7 @@
 import ast
 import importlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from ascendviz import asc
 from ascendviz._support.words import plural
 from ascendviz.asc import pyasc_names
 from ascendviz.scripts.stand_ins import PACKAGES, StandIn
+
+_ABSENT = object()
 
 
 def list_missing_names(files: Iterable[str]) -> str:
@@ -25,7 +27,7 @@ def list_missing_names(files: Iterable[str]) -> str:
         return ""
     width = max(map(len, first_use))
     rows = [f"    {name:{width}}  {place}" for name, place in first_use.items()]
-    heading = f"In all, the source uses {plural(len(rows), 'name')} that the model lacks:"
+    heading = f"The source uses {plural(len(rows), 'name')} that the model lacks:"
     return "\n".join([heading, *rows])
 
 
@@ -39,12 +41,32 @@ def _missing_in(tree: ast.Module) -> Iterator[tuple[int, str]]:
             if first in imported and (name := _first_missing([*imported[first].split("."), *rest])):
                 yield node.lineno, name
         elif isinstance(node, ast.FunctionDef) and _is_jit(node):
-            # An object's class is not known here, so a method is told by its name alone.
-            for inner in ast.walk(node):
-                if isinstance(inner, ast.Attribute) and inner.attr in _missing_methods():
-                    is_of_module = ast.unparse(inner).partition(".")[0] in imported
-                    if not is_of_module:
-                        yield inner.lineno, _missing_methods()[inner.attr]
+            yield from _missing_methods_in(node, imported)
+
+
+def _missing_methods_in(
+    function: ast.FunctionDef, imported: Container[str]
+) -> Iterator[tuple[int, str]]:
+    """Where the source does not show an object's class, a method is told by its name alone."""
+    class_of = dict(_declared_classes(function))
+    for node in ast.walk(function):
+        if isinstance(node, ast.Attribute) and ast.unparse(node).split(".")[0] not in imported:
+            owner = class_of.get(ast.unparse(node.value), "")
+            if (owner, node.attr) in _missing_methods():
+                yield node.lineno, f"{owner}.{node.attr}"
+            elif not any(hasattr(kind, node.attr) for kind in _classes().values()):
+                owners = (owner for owner, method in _missing_methods() if method == node.attr)
+                if owner := next(owners, ""):
+                    yield node.lineno, f"{owner}.{node.attr}"
+
+
+def _declared_classes(function: ast.FunctionDef) -> Iterator[tuple[str, str]]:
+    """Each variable with the last name of its annotation, or of the call that makes it."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.arg) and node.annotation:
+            yield node.arg, ast.unparse(node.annotation).rpartition(".")[2]
+        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
+            yield ast.unparse(node.targets[0]), ast.unparse(node.value.func).rpartition(".")[2]
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
@@ -77,17 +99,17 @@ def _first_missing(parts: list[str]) -> str | None:
     return None
 
 
-_ABSENT = object()
+@cache
+def _classes() -> dict[str, type]:
+    ours = vars(asc) | vars(asc.adv)
+    return {name: value for name, value in ours.items() if isinstance(value, type)}
 
 
 @cache
-def _missing_methods() -> dict[str, str]:
-    """The methods of pyasc's classes that none of our classes has, with their full names."""
-    ours = vars(asc) | vars(asc.adv)
-    classes = {name: value for name, value in ours.items() if isinstance(value, type)}
-    return {
-        method: f"{owner}.{method}"
-        # A subclass has the longer name, and the base class is the one to show.
-        for owner, method in sorted(pyasc_names.methods(), reverse=True)
-        if owner in classes and not any(hasattr(kind, method) for kind in classes.values())
-    }
+def _missing_methods() -> list[tuple[str, str]]:
+    """The methods of pyasc that our classes of the same names lack."""
+    return [
+        (owner, method)
+        for owner, method in pyasc_names.methods()
+        if owner in _classes() and not hasattr(_classes()[owner], method)
+    ]

@@ -78,7 +78,6 @@ class Plugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        __tracebackhide__ = True
         try:
             yield
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:

@@ -341,3 +341,17 @@ def test_a_call_works_in_counter_mode():
 
     [z] = results(body, z=np.zeros(8, np.float32), x=np.ones(64, np.float32))
     assert z.tolist() == [8] * 8
+
+
+@BOTH
+@pytest.mark.parametrize("count", [40, 41])
+def test_unwritten_elements_are_followed_through_a_call(count, dtype):
+    def body(z, x, temp):
+        tile = temp.reinterpret_cast(x.dtype)
+        asc.adds(tile, x, 0.0, 40)
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+        adv.erf(tile, tile, 64)
+        adv.sum(z, tile, adv.SumParams(1, 64, count))
+
+    _, run = launch(body, 256, z=np.zeros(16, dtype), x=np.ones(64, dtype))
+    assert [finding.kind for finding in run.findings] == ([] if count == 40 else ["uninitialised"])

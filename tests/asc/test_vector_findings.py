@@ -245,3 +245,15 @@ def test_a_gather_that_is_overtaken_in_a_replay_reads_the_later_table():
     run = av.launch(kernel, 1, np.full(8, 7, np.int32), np.ones(8, np.int32), strict=False)
     assert [finding.kind for finding in run.findings] == ["race"]
     assert (run.array("z")[0], replay(run).replayed.array("z")[0]) == (0, 7)
+
+
+def test_two_full_mask_words_mean_all_lanes_of_float32():
+    def reading(count):
+        def body(x, y, z):
+            asc.duplicate(x, 1.0, [2**64 - 1] * 2, 1, 1, 8)
+            barrier()
+            asc.reduce_max(y, x, z, count)
+
+        return kinds(body, filled=False)
+
+    assert (reading(64), reading(65)) == ([], ["uninitialised"])

@@ -238,7 +238,8 @@ def test_a_script_is_read_as_python_reads_it(first, encoding, newline, tmp_path)
 
 
 def test_every_missing_name_is_listed_at_once(tmp_path):
-    helpers = "import asc as a\n@a.jit\ndef helper(x):\n    a.set_aipp_functions(x.set_user_tag(1))"
+    body = "a.set_aipp_functions(x.set_user_tag(1), pipe.init(), pipe.destroy())"
+    helpers = f"import asc as a\n@a.jit\ndef helper(x, pipe: a.TPipe):\n    {body}"
     (tmp_path / "helpers.py").write_text(helpers)
     lines = [
         "import asc, helpers",
@@ -248,12 +249,13 @@ def test_every_missing_name_is_listed_at_once(tmp_path):
     ]
     (tmp_path / "a.py").write_text("\n".join(lines))
     code, output = check("a.py", cwd=tmp_path)
-    listing = output.partition("5 names that the model lacks:\n")[2].partition("\n\n")[0]
+    listing = output.partition("6 names that the model lacks:\n")[2].partition("\n\n")[0]
     assert code == 1
     assert [row.split() for row in listing.splitlines()] == [
         ["asc.AippParams", "a.py:3"],
         ["asc.AippInputFormat", "a.py:4"],
         ["asc.language.basic.load_image_to_local", "a.py:4"],
         ["LocalTensor.set_user_tag", "helpers.py:4"],
+        ["TPipe.init", "helpers.py:4"],
         ["asc.set_aipp_functions", "helpers.py:4"],
     ], output

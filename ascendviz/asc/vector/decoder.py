@@ -145,7 +145,8 @@ class VectorDecoder(Decoder):
                 "Give two 64-bit words, the low lanes first.",
             )
         mask = mask_of_words(*words)
-        if mask >> self.lanes:
+        # With every bit set it means all lanes, and pyasc's own tests use that on 32-bit elements.
+        if mask >> self.lanes and mask != FULL_MASK:
             raise BadArgument(
                 f"`mask` of `{self.name}` goes up to lane {mask.bit_length() - 1}, but a repeat "
                 f"of {8 * self.itemsize}-bit elements has lanes 0 to {self.lanes - 1}.",
