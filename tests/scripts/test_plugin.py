@@ -158,3 +158,7 @@ def test_without_the_flag_nothing_is_imported(tmp_path):
     tests = "import sys\ndef test_it(): assert not {'ascendviz', 'numpy'} & set(sys.modules)"
     code, output = run_pytest(tmp_path, tests=tests, conftest="")
     assert (code, "ascendviz" in output) == (0, False), output
+
+
+def test_installing_the_package_installs_the_plugin(pytestconfig):
+    assert pytestconfig.getoption("--ascendviz") is False
