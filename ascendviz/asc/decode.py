@@ -248,12 +248,15 @@ class Decoder:
             flops=flops,
         )
         buffers = dict.fromkeys(patch.buffer for patch, _ in operands)
+        uses = {patch: False for patch, _ in self._reads}
+        uses |= {patch: True for patch, _ in self._writes}
         return Instruction(
             op,
             self.core.record.ops.number(op),
             pipe,
             reads=tuple(patch for patch, _ in self._reads),
             writes=tuple(patch for patch, _ in self._writes),
+            uses=tuple(uses.items()),
             inputs=tuple(self._inputs),
             work=work,
             busy=busy,

@@ -21,7 +21,7 @@ from ascendviz.asc.dtypes import DataType, check_dtype, whole
 from ascendviz.asc.enums import HardEvent, TPosition
 from ascendviz.asc.settings import init_soc_state
 from ascendviz.asc.sync import pipes_of
-from ascendviz.asc.tensors import LocalTensor, tensor_in
+from ascendviz.asc.tensors import LocalTensor, tensor_in, whole_buffer
 from ascendviz.chip import BLOCK_BYTES, LIMITS
 from ascendviz.model.buffers import Buffer, BufferState
 from ascendviz.model.core import QUEUE_ORDER, Core, calling_core
@@ -95,11 +95,10 @@ class TQueBind:
     def alloc_tensor(self, dtype: DataType) -> LocalTensor:
         """Take the next free buffer. The producing pipe waits until its last user is done."""
         core, buffers = calling_core(), self._buffers
-        for _ in range(len(buffers)):
-            buffer = buffers[0]
-            buffers.rotate(-1)
+        for place, buffer in enumerate(buffers, 1):
             if buffer.state[core.row] is FREE:
-                return self._take(core, buffer, dtype, renew=buffer)
+                buffers.rotate(-place)  # the next search starts after this one
+                return self._take(core, buffer, dtype, buffer)
         self._misuse(
             f"`alloc_tensor` finds no free buffer among the {len(buffers)} of {self._name}. On "
             f"the chip it would spin for ever.",
@@ -143,7 +142,7 @@ class TQueBind:
             )
         if src_user_pos is not None or self._has_other_pipes:
             self._require_same_pipes(src_user_pos, dst_user_pos)
-        return self._take(core, self._queued.popleft(), dtype, renew=None)
+        return self._take(core, self._queued.popleft(), dtype, None)
 
     def _require_same_pipes(self, src: TPosition | None, dst: TPosition | None) -> None:
         pipes = self._queued[0].route if src is None else _pipes_between(src, dst)
@@ -181,7 +180,7 @@ class TQueBind:
             core.wait_flag(flag, renew)
             flag.reserved = False
         buffer.state[core.row] = HELD
-        return tensor_in(buffer, dtype, buffer.start, buffer.end)
+        return buffer.tensors.get(dtype) or whole_buffer(buffer, dtype)
 
     def _misuse(self, message: str, remedy: str = "") -> NoReturn:
         if not self._buffers:

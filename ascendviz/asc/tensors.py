@@ -323,6 +323,12 @@ def tensor_at(core: Core, address: Any) -> LocalTensor:
     return tensor
 
 
+def whole_buffer(buffer: Buffer, dtype: DataType) -> LocalTensor:
+    """All of a buffer. It is kept under its type alone too, where a queue finds it sooner."""
+    tensor = buffer.tensors[dtype] = tensor_in(buffer, dtype, buffer.start, buffer.end)
+    return tensor
+
+
 def store_scalar(core: Core, name: str, place: LocalTensor, scalar: Any) -> None:
     """Have the scalar unit write the first element of `place`, for the call `name`."""
     _issue_scalar_access(core, decoded(core, _decode_scalar_write, name, place), scalar)

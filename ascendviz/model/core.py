@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import repeat
 from typing import Any, NoReturn
 
 from ascendviz.chip import LIMITS
@@ -59,7 +60,7 @@ class AbsentPipe(Pipe):
             f"Check the kernel's type, and put the call under `if asc.ascend_is_{test}():`.",
         )
 
-    run = set = wait = barrier = refuse  # type: ignore[assignment]
+    run = set = set_cross_core = wait = barrier = refuse  # type: ignore[assignment]
 
 
 @dataclass
@@ -126,7 +127,7 @@ class Core:
         self.skipped_waits: list[tuple[Flag, int, float]] = []  # each with its site and time
         self._has_set_twice = False
         self._issue_cycles = self.chip.costs.issue_cycles
-        self._allowance = 0
+        self._allowance = repeat(False, 0)  # one item for each instruction that it may issue
 
     def _make_pipes(self, start: float) -> None:
         rest = self.row, self.checks, first_clock(), start
@@ -150,9 +151,8 @@ class Core:
         """Queue something on a pipe, and move on without waiting for it."""
         scalar = self.scalar
         scalar.free = issued = scalar.free + self._issue_cycles
-        self._allowance -= 1
-        if self._allowance < 0:
-            self._allowance = self.machine.grant_instructions(self.index) - 1
+        if next(self._allowance, True):
+            self._allowance = repeat(False, self.machine.grant_instructions(self.index) - 1)
         if pipe.parked:
             self._park(pipe, Parked(action, subject, self.site, issued, operand))
         else:
@@ -221,7 +221,12 @@ class Core:
         if flag.balance > 1:
             self._report_double_set(flag)
         flag.last_set_site = self.site
-        self.issue(flag.source, flag.source.set, flag)
+        source, scalar = flag.source, self.scalar
+        if source.parked or next(self._allowance, True):
+            self.issue(source, source.set, flag)
+        else:  # what `issue` comes to. Flags are most of a kernel, so one call less is worth it.
+            scalar.free += self._issue_cycles
+            source.set(flag, self.site, scalar.free, None)
 
     def _report_double_set(self, flag: Flag) -> None:
         words = (
@@ -235,11 +240,15 @@ class Core:
 
     def wait_flag(self, flag: Flag, renew: Buffer | None = None) -> None:
         flag.balance -= 1
+        target, scalar = flag.target, self.scalar
         if self._has_knock_outs and self.is_dropped(self.record.ops[flag.wait_op]):
-            self.skipped_waits.append((flag, self.site, self.scalar.free))
-            self.issue(flag.target, flag.target.skip_wait, flag)
-        else:
-            self.issue(flag.target, flag.target.wait, flag, renew)
+            self.skipped_waits.append((flag, self.site, scalar.free))
+            self.issue(target, target.skip_wait, flag)
+        elif target.parked or next(self._allowance, True):
+            self.issue(target, target.wait, flag, renew)
+        else:  # as in `set_flag`
+            scalar.free += self._issue_cycles
+            target.wait(flag, self.site, scalar.free, renew)
 
     def order(self, source: int, target: int) -> None:
         """Make one pipe's later work wait for another's earlier work."""
@@ -308,7 +317,7 @@ class Core:
             group = cross_core.group(self.index, flag, mode)
             arrive = partial(cross_core.arrive, group, self.index, pipe)
             subject = CrossCoreSet(self.record.ops.number(op), arrive)
-            self.issue(self.pipes[pipe], self.pipes[pipe].set, subject)
+            self.issue(self.pipes[pipe], self.pipes[pipe].set_cross_core, subject)
 
     def cross_core_wait(self, flag: int | str, op: Op) -> None:
         """Issue nothing more until the flag has been set. The other pipes keep running."""

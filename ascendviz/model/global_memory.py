@@ -143,7 +143,11 @@ class GlobalMemory:
         for region in self.regions:
             if region.size <= COPY_EARLY_BYTES:
                 self.keep_first_bytes(region)
-            elif region not in self._first_bytes:
+
+    def take_checksums(self) -> None:
+        """Before the caller has its arrays back, note what those that were not saved hold."""
+        for region in self.regions:
+            if region not in self._first_bytes and region not in self._checksums:
                 self._checksums[region] = _checksum(region.bytes)
 
     def _store_pointers(self) -> None:
@@ -193,6 +197,7 @@ class GlobalMemory:
         Arrays on the host can touch. Then a pointer that runs past one would seem to belong to
         the next, and could damage memory that is not the kernel's.
         """
+        self.take_checksums()  # now, since the model may not see every write
         at_home = [(region, region.address, region.bytes) for region in self.regions]
         for group in self._allocations:
             _move_to_new_mapping(group)

@@ -34,6 +34,7 @@ class Instruction:
     pipe: int
     reads: tuple[Patch, ...]
     writes: tuple[Patch, ...]
+    uses: tuple[tuple[Patch, bool], ...]  # each patch once, with whether it is written
     inputs: tuple[Input, ...]
     work: Work
     busy: float

@@ -59,21 +59,12 @@ class Flag:
     def name(self) -> str:
         return self.event if self.number is None else f"{self.event} id {self.number}"
 
-    def arrive(self, clock: Clock, time: float, event: int) -> None:
-        """A set has run."""
-        if self.ignored:
-            self.ignored -= 1
-            return
-        self.raised.append((clock, time, event))
-        if self.target.parked:
-            self.target.resume()
-
 
 class CrossCoreSet(NamedTuple):
-    """A set that other cores wait for. To a pipe, it looks like a `Flag`."""
+    """A set that other cores wait for."""
 
-    set_op: int
-    arrive: Callable[[Clock, float, int], None]
+    op: int
+    arrive: Callable[[Clock, float, int], None]  # takes the set's clock, time and event
 
 
 class Pipe:
@@ -103,7 +94,11 @@ class Pipe:
     def log(
         self, op: int, site: int, cause: int, match: int, issued: float, start: float, end: float
     ) -> int:
-        """Record an event on this pipe, and return its number."""
+        """Record an event on this pipe, and return its number.
+
+        `set` and `wait` do this by themselves. Flags are most of a kernel's events, and a call
+        costs as much as the rest of their work.
+        """
         record = self.record
         record.event_bytes += pack_event(
             self.core, self.index, op, site, cause, match, issued, start, end
@@ -163,15 +158,31 @@ class Pipe:
             *self.clock,
         )
 
-    def set(self, flag: Flag | CrossCoreSet, site: int, issued: float, _: None) -> None:
+    def set(self, flag: Flag, site: int, issued: float, _: None) -> None:
         """Raise a flag once this pipe's earlier work is done. Later work does not wait for it."""
         time, cause = self.done, self.last_done
         if issued > time:
             time, cause = issued, self.scalar.last
-        event = self.log(flag.set_op, site, cause, NONE, issued, time, time)
+        record = self.record
+        record.event_bytes += pack_event(
+            self.core, self.index, flag.set_op, site, cause, NONE, issued, time, time
+        )
         clock = self.clock.copy()
-        clock[self.index] = event
-        flag.arrive(clock, time, event)
+        clock[self.index] = event = record.count
+        record.count = event + 1
+        if flag.ignored:
+            flag.ignored -= 1
+            return
+        flag.raised.append((clock, time, event))
+        if flag.target.parked:
+            flag.target.resume()
+
+    def set_cross_core(self, flag: CrossCoreSet, site: int, issued: float, _: None) -> None:
+        """The same, for a flag of other cores."""
+        time = max(self.done, issued)
+        cause = self.scalar.last if issued > self.done else self.last_done
+        event = self.log(flag.op, site, cause, NONE, issued, time, time)
+        flag.arrive(advanced(self.clock, self.index, event), time, event)
 
     def wait(self, flag: Flag, site: int, issued: float, renew: Buffer | None) -> None:
         """Hold this pipe until a flag is raised. A queue passes the buffer that it hands out."""
@@ -186,7 +197,12 @@ class Pipe:
         if time > start:
             end, cause = time, match
         self.free = end
-        self.last = event = self.log(flag.wait_op, site, cause, match, issued, start, end)
+        record = self.record
+        record.event_bytes += pack_event(
+            self.core, self.index, flag.wait_op, site, cause, match, issued, start, end
+        )
+        self.last = event = record.count
+        record.count = event + 1
         if end > self.done:
             self.done, self.last_done = end, event
         self.clock = merge(self.clock, clock)

@@ -43,8 +43,8 @@ class Region:
 
     def read(self, offset: int, shape: Footprint) -> Array:
         """The bytes of `shape` at `offset`. Those outside the array read as poison."""
-        if offset >= 0 and offset + shape.end <= self.size:
-            return shape.view(self.bytes, offset)
+        if (view := self._view(offset, shape)) is not None:
+            return view
         where, inside = self._clip(offset, shape)
         rows = np.full(where.shape, POISON, np.uint8)
         rows[inside] = self.bytes[where[inside]]
@@ -52,11 +52,21 @@ class Region:
 
     def write(self, offset: int, shape: Footprint, rows: Array) -> None:
         """Store `rows` at `offset`. Bytes outside the array are dropped."""
-        if offset >= 0 and offset + shape.end <= self.size:
-            shape.view(self.bytes, offset)[:] = rows
+        if (view := self._view(offset, shape)) is not None:
+            view[...] = rows
         else:
             where, inside = self._clip(offset, shape)
             self.bytes[where[inside]] = rows[inside]
+
+    def _view(self, offset: int, shape: Footprint) -> Array | None:
+        """The bytes of `shape` at `offset`, if all are inside the array."""
+        start, length, pitch, rows = shape
+        start += offset
+        end = start + (rows - 1) * pitch + length
+        if offset < 0 or end > self.size:
+            return None
+        # One row is the usual case, and a slice is several times quicker to make.
+        return self.bytes[None, start:end] if rows == 1 else shape.view(self.bytes, offset)
 
     def _clip(self, offset: int, shape: Footprint) -> tuple[Array, Array]:
         where = offset + np.arange(shape.rows)[:, None] * shape.pitch + np.arange(shape.length)

@@ -63,6 +63,7 @@ def _run_cores(launch: Launch) -> Machine:
         stack.enter_context(launch.front_end.running(launch.memory))
         machine = Machine(launch, show_progress=lambda count: bar.update(count - bar.n))
         machine.run()
+    launch.memory.take_checksums()
     return machine
 
 

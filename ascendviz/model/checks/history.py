@@ -34,52 +34,55 @@ class Clash(NamedTuple):
 PlainClash = tuple[int, int, Patch, bool, Patch, bool]
 
 
+class _Uses:
+    """A patch's last write, and the reads since."""
+
+    __slots__ = ("readers", "writer", "writer_pipe")
+
+    def __init__(self) -> None:
+        self.writer, self.writer_pipe = NONE, 0
+        self.readers: dict[int, int] = {}  # the last event of each pipe
+
+
 class PatchHistory:
-    """For each patch, its last write and the reads since.
+    """The uses of each patch that this core has touched.
 
     A write comes after all that it overlaps, or else it is reported. So it makes the history of
-    the patches inside it needless, which keeps these tables short.
+    the patches inside it needless, which keeps the table short.
     """
 
     def __init__(self) -> None:
-        self.writers: dict[Patch, tuple[int, int]] = {}  # the event and its pipe
-        self.readers: dict[Patch, dict[int, int]] = {}  # the last event of each pipe
-        self._written, self._read = self.writers.keys(), self.readers.keys()
+        self.uses: dict[Patch, _Uses] = {}
+        self._live: set[Patch] = set()  # the keys of `uses`
 
     def clashes(self, instruction: Instruction, clock: Clock) -> list[PlainClash]:
         """The accesses that `instruction` could overtake, on a pipe that has `clock`."""
         found = []
-        for patch in instruction.reads:
-            for old in self._written & patch.overlaps:
-                event, pipe = self.writers[old]
-                if event > clock[pipe]:
-                    found.append((event, pipe, old, True, patch, False))
-        for patch in instruction.writes:
-            for old in self._written & patch.overlaps:
-                event, pipe = self.writers[old]
-                if event > clock[pipe]:
-                    found.append((event, pipe, old, True, patch, True))
-            for old in self._read & patch.overlaps:
-                for pipe, event in self.readers[old].items():
-                    if event > clock[pipe]:
-                        found.append((event, pipe, old, False, patch, True))
+        for patch, writes in instruction.uses:
+            for old in patch.overlaps & self._live:
+                uses = self.uses[old]
+                if uses.writer > clock[uses.writer_pipe]:
+                    found.append((uses.writer, uses.writer_pipe, old, True, patch, writes))
+                if writes:
+                    for pipe, event in uses.readers.items():
+                        if event > clock[pipe]:
+                            found.append((event, pipe, old, False, patch, True))
         return found
 
     def add(self, instruction: Instruction, pipe: int, event: int) -> None:
-        writers, readers = self.writers, self.readers
-        for patch in instruction.reads:
-            if patch in readers:
-                readers[patch][pipe] = event
-            else:
-                readers[patch] = {pipe: event}
-        for patch in instruction.writes:
-            writers[patch] = event, pipe
-            readers.pop(patch, None)
+        for patch, writes in instruction.uses:
+            uses = self.uses.get(patch)
+            if uses is None:
+                uses = self.uses[patch] = _Uses()
+                self._live.add(patch)
+            if not writes:
+                uses.readers[pipe] = event
+                continue
+            uses.writer, uses.writer_pipe, uses.readers = event, pipe, {}
             if patch.covered:
-                for old in self._written & patch.covered:
-                    del writers[old]
-                for old in self._read & patch.covered:
-                    del readers[old]
+                for old in patch.covered & self._live:
+                    self._live.remove(old)
+                    del self.uses[old]
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
@@ -88,8 +91,8 @@ class PatchHistory:
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         """Which bytes of `part` nothing has written since an event, or None if there are none."""
         written = []
-        for old in self._written & patch.overlaps:
-            if self.writers[old][0] >= since:
+        for old in patch.overlaps & self._live:
+            if self.uses[old].writer >= since:
                 if old is patch or patch in old.covered:
                     return None
                 written.append(old.footprint)
@@ -114,10 +117,10 @@ class ByteHistory:
         blank = partial(np.full, layout.own.stop, NONE, np.int64)
         self._stamps: dict[tuple[int, bool], Array] = defaultdict(blank)  # by pipe and "wrote"
         self._latest: dict[tuple[int, bool], int] = defaultdict(int)
-        for patch, (event, pipe) in so_far.writers.items():
-            self._stamp(patch, pipe, True, event)
-        for patch, readers in so_far.readers.items():
-            for pipe, event in readers.items():
+        for patch, uses in so_far.uses.items():
+            if uses.writer != NONE:
+                self._stamp(patch, uses.writer_pipe, True, uses.writer)
+            for pipe, event in uses.readers.items():
                 self._stamp(patch, pipe, False, event)
 
     def _stamp(self, patch: Patch, pipe: int, wrote: bool, event: int) -> None:
@@ -130,19 +133,17 @@ class ByteHistory:
         for (pipe, wrote), stamps in self._stamps.items():
             if self._latest[pipe, wrote] <= clock[pipe]:
                 continue
-            touched = [(patch, True) for patch in instruction.writes]
-            touched += [(patch, False) for patch in instruction.reads if wrote]
-            for patch, writes in touched:
+            for patch, writes in instruction.uses:
+                if not (wrote or writes):
+                    continue
                 event, number = divmod(int(patch.footprint.view(stamps).max()), 1 << 32)
                 if event > clock[pipe]:
                     found.append((event, pipe, self._patches[number], wrote, patch, writes))
         return found
 
     def add(self, instruction: Instruction, pipe: int, event: int) -> None:
-        for patch in instruction.reads:
-            self._stamp(patch, pipe, False, event)
-        for patch in instruction.writes:
-            self._stamp(patch, pipe, True, event)
+        for patch, writes in instruction.uses:
+            self._stamp(patch, pipe, writes, event)
 
     def written_above(self, limit: int) -> Patch | None:
         writes = (stamps[limit:].max() for (_, wrote), stamps in self._stamps.items() if wrote)

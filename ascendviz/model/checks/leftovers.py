@@ -54,8 +54,9 @@ class Leftovers:
         """Look at an instruction's sources, before its writes enter the history."""
         row, origin = self._row, None
         for source in instruction.inputs:
-            filled = self._filled.get(source.patch, NONE)
-            if filled < source.patch.buffer.renewed[row] or filled <= self._last_marked:
+            patch = source.patch
+            filled = self._filled.get(patch, NONE)
+            if filled < patch.buffer.renewed[row] or filled <= self._last_marked:
                 found = self._find(instruction, source, event, history)
                 origin = origin or found
         if instruction.writes_leftovers:
