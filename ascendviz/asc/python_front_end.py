@@ -5,6 +5,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
+from numbers import Real
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ from ascendviz.asc.structs import Struct
 from ascendviz.asc.tensors import GlobalAddress, GlobalTensor
 from ascendviz.model.core import Core
 from ascendviz.model.findings import BadArgument, Fault, NotModelled
-from ascendviz.model.front_end import FrontEnd
+from ascendviz.model.front_end import FrontEnd, Stack
 from ascendviz.model.record import Site
 
 
@@ -95,6 +96,16 @@ class PythonFrontEnd(FrontEnd):
             return self._new_site(caller) if known is None else known
         number = self._site_at[id(code), frame.f_lasti] = self.site_number(frames.site_of(frame))
         return number
+
+    def stack(self, site: int) -> Stack:
+        outer = frames.kernel_frames()
+        while outer and frames.site_of(outer[-1]) != self.sites[site]:  # inside a flag helper
+            outer.pop()
+        if not outer:
+            return Stack()
+        variables = outer.pop().f_locals.items()
+        numbers = (f"{name} = {value}" for name, value in variables if isinstance(value, Real))
+        return Stack(tuple(map(frames.site_of, reversed(outer))), tuple(numbers))
 
     def variable_name(self, core: Core, thing: object) -> str | None:
         return frames.variable_name(thing)

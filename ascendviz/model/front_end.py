@@ -3,11 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 from ascendviz._support.types import Array
 from ascendviz.model.core import Core
 from ascendviz.model.global_memory import GlobalMemory, Placeholder
 from ascendviz.model.record import Numbered, Site
+
+
+class Stack(NamedTuple):
+    """What can be seen of a kernel at one call."""
+
+    callers: tuple[Site, ...] = ()  # the lines that led to it, the nearest first
+    numbers: tuple[str, ...] = ()  # such as "row = 3", for its function's variables that hold one
 
 
 class FrontEnd(ABC):
@@ -39,6 +47,10 @@ class FrontEnd(ABC):
     def running(self, memory: GlobalMemory) -> AbstractContextManager[object]:
         """Surrounds one whole run."""
         return nullcontext()
+
+    def stack(self, site: int) -> Stack:
+        """Where the running kernel is, as it makes a call at `site`. Only the stepper asks."""
+        return Stack(self.sites[site].callers)
 
     @abstractmethod
     def run_kernel(self, core: Core) -> None:

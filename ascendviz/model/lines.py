@@ -24,7 +24,10 @@ class LineCost:
 
 
 def cost_by_line(run: Run, path: Array) -> list[LineCost]:
-    """The cost of each line that issued an instruction. `path` is the run's critical path."""
+    """The cost of each line that issued an instruction, in the order in which they first ran.
+
+    `path` is the run's critical path.
+    """
     events, mhz = run.events, run.chip.clock_mhz
     # A line of a C++ wrapper has one site for each of its callers.
     sites = [site._replace(callers=()) for site in run.sites]
@@ -47,7 +50,7 @@ def cost_by_line(run: Run, path: Array) -> list[LineCost]:
     path, cycles = _time_on_path(run, path)
     path_us = total(path, cycles / mhz)
 
-    costs = [
+    return [
         LineCost(
             site=sites[n],
             count=int(counts[n]),
@@ -59,7 +62,6 @@ def cost_by_line(run: Run, path: Array) -> list[LineCost]:
         )
         for n in np.flatnonzero(counts)
     ]
-    return sorted(costs, key=lambda cost: cost.site)
 
 
 def dearest(costs: list[LineCost]) -> list[LineCost]:

@@ -11,12 +11,14 @@ from ascendviz.views.memory_map import memory_map
 from ascendviz.views.mismatch_map import mismatch_map
 from ascendviz.views.picture import Picture
 from ascendviz.views.roofline import roofline
+from ascendviz.views.stepper import Stepper, stepper
 from ascendviz.views.timeline import timeline
 from ascendviz.views.viewer import viewer
 
 __all__ = [
     "LineCosts",
     "Picture",
+    "Stepper",
     "core_map",
     "explore",
     "knock_out",
@@ -27,6 +29,7 @@ __all__ = [
     "memory_map",
     "mismatch_map",
     "roofline",
+    "stepper",
     "timeline",
     "viewer",
 ]

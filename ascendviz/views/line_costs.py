@@ -30,7 +30,7 @@ class LineCosts:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        #: Each line that issued an instruction, in the order of the source.
+        #: Each line that issued an instruction, in the order in which they first ran.
         self.lines = cost_by_line(run, critical_path(run))
         #: Those on the critical path, the one with most of it first.
         self.dearest = dearest(self.lines)
@@ -66,15 +66,15 @@ class LineCosts:
         """HTML that can go into any page."""
         headings = "".join(f"<th>{heading}</th>" for heading in HEADINGS)
         rows = [f'<tr>{headings}<th></th><th class="av-code">Source</th></tr>']
-        for section in self._sections:
-            title = f'<td colspan="6"></td><td class="av-code">{html.escape(section.title)}</td>'
-            rows.append(f'<tr class="av-function">{title}</tr>')
-            rows += [self._row(section.file, line) for line in section.lines]
         rows += [
             f'<tr class="av-outside">{self._bar(time_us, GREY)}<td colspan="5"></td>'
             f'<td class="av-code">{name}</td></tr>'
             for name, time_us in self._outside_the_lines().items()
         ]
+        for section in self._sections:
+            title = f'<td colspan="6"></td><td class="av-code">{html.escape(section.title)}</td>'
+            rows.append(f'<tr class="av-function">{title}</tr>')
+            rows += [self._row(section.file, line) for line in section.lines]
         return (
             f'<div class="ascendviz-lines tex2jax_ignore"><style>{asset("listing.css")}</style>'
             f"<p><b>{html.escape(self.title)}</b><br><small>{HOW_TO_READ}</small></p>"

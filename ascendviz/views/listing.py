@@ -37,11 +37,11 @@ class Section(NamedTuple):
 
 
 def listing(run: Run, sites: Iterable[Site]) -> list[Section]:
-    """The kernel, and each other function that holds one of `sites`. No line is there twice."""
+    """The kernel, and then the functions that hold `sites`, in turn. No line is there twice."""
     language = "python" if isinstance(run.launch.front_end, PythonFrontEnd) else "cpp"
     kernel = run.launch.site
     spans: list[tuple[Site, range]] = []
-    for site in [kernel, *sorted(sites, key=lambda site: (site.file != kernel.file, site))]:
+    for site in dict.fromkeys([kernel, *sites]):
         same_file = [span for other, span in spans if other.file == site.file]
         if not any(site.line in span for span in same_file):
             span = _function_around(site)

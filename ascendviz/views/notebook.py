@@ -65,7 +65,7 @@ def show_html(fragment: str, text: str) -> None:
 
 def asset(name: str) -> str:
     """A script or a style sheet of this package."""
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
 def show_widget(widget: Any, still: Still, text: str) -> None:
