@@ -48,7 +48,7 @@ def test_the_page_shows_numpys_values_forwards_and_backwards(case, page, tmp_pat
             name, _, slot = label.removesuffix(")").partition(" (slot ")
             values = wanted[number].get((name, int(slot or 0)))
             for index, text, hint in shown if values is not None else ():
-                exact = float(hint.split()[2]) if text else np.nan
+                exact = float(hint.split(" = ")[1].split()[0]) if text else np.nan
                 assert agrees(exact, values[index], 1e-7), (number, hint)
                 assert agrees(float(text or "nan"), values[index], 0.05), (number, text, hint)
                 compared += 1
