@@ -71,6 +71,7 @@ def large_views(tiles=63_000):
         "roofline": lambda: png(av.views.roofline(run)),
         "lanes": lambda: png(av.views.lanes(run, "add")),
         "viewer, to HTML": lambda: av.views.viewer(run).fragment(),
+        "line_costs": lambda: av.views.line_costs(run).fragment(),
         "explain": lambda: repr(av.explain(run)),
     }
     rows = [[name, f"{best_seconds([view])[0]:.2f}"] for name, view in views.items()]

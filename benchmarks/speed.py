@@ -17,6 +17,7 @@ PARTS = {
     "packing": "packing.report",
     "controls": "drawing.controls",
     "views": "drawing.large_views",
+    "stepping": "stepping.report",
     "commands": "commands.report",
 }
 

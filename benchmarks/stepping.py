@@ -1,0 +1,97 @@
+"""The stepper's page and steps, in Chromium, and a sweep of lesson 13's kernel."""
+
+import linecache
+import os
+import shutil
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
+from measure import best_seconds, table
+from playwright.sync_api import sync_playwright
+from tiled_add import TILE, add
+
+import ascendviz as av
+from ascendviz.ops import online_max_sum
+from ascendviz.workbook import lessons
+
+LESSONS = "01_ai_core", "07_vector_unit", "08_cube"
+STEPS_TIMED = 300
+# Reading a height makes the browser lay the page out, so that is in the time. Painting is not.
+TIME_STEPS = """(root, count) => {
+    const press = key => root.dispatchEvent(new KeyboardEvent("keydown", {key}));
+    press("Home");
+    return Array.from({length: count}, () => {
+        const start = performance.now();
+        press("ArrowRight");
+        root.offsetHeight;
+        return performance.now() - start;
+    });
+}"""
+
+
+def run_up_to(lesson, text):
+    """Run a lesson as far as its last cell that has `text`. Returns its variables."""
+    cells = [c.source for c in lessons.read(lessons.find(lesson)).cells if c.cell_type == "code"]
+    last, names = max(n for n, source in enumerate(cells) if text in source), {}
+    with redirect_stdout(StringIO()):
+        for number, source in enumerate(cells[: last + 1]):
+            file = f"<{lesson} {number}>"
+            linecache.cache[file] = (0, None, source.splitlines(True), file)
+            exec(compile(source, file, "exec"), names)
+    return names
+
+
+def steppers():
+    made, make = [], av.views.stepper
+
+    def record(*arguments, **options):
+        made.append(make(*arguments, **options))
+        return made[-1]
+
+    for lesson in LESSONS:
+        with patch.object(av.views, "stepper", record):
+            run_up_to(lesson, ".stepper(")
+        while made:
+            yield f"Lesson {lesson[:2]}: {made[0].title}", made.pop(0)
+    x, y, z = np.random.default_rng(0).random((3, 512 * TILE), np.float32)
+    yield "A tiled add, to the limit", av.views.stepper(av.launch(add, 1, x, y, z, 512))
+    _, run = online_max_sum.simulate(**online_max_sum.example(m=256, k=1024, n=8192))
+    yield "A matmul, to the limit", av.views.stepper(run)
+
+
+def stepping():
+    rows = []
+    with sync_playwright() as playwright, TemporaryDirectory() as folder:
+        program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+        page = playwright.chromium.launch(executable_path=program).new_page()
+        for name, stepper in steppers():
+            stepper.save(path := Path(folder, "stepper.html"))
+            page.goto(path.as_uri())
+            count = min(len(stepper.steps) - 1, STEPS_TIMED)
+            turns = [page.locator(".stepper").evaluate(TIME_STEPS, count) for _ in range(3)]
+            times = np.min(turns, axis=0)
+            figures = path.stat().st_size / 1000, median(times), max(times)
+            rows.append([name, len(stepper.steps), *(f"{figure:,.0f}" for figure in figures)])
+    return table(["Stepper", "Steps", "Page, kB", "Median step, ms", "Worst step, ms"], rows)
+
+
+def sweeping():
+    at_full_size = run_up_to("13_your_own_kernel", "def at_full_size")["at_full_size"]
+    counts = range(11, 41)
+    tuned, in_turn = best_seconds(
+        [lambda: av.tune(at_full_size, cores=counts), lambda: [*map(at_full_size, counts)]]
+    )
+    return (
+        f"`tune` takes {tuned:.1f} s for {len(counts)} points of lesson 13's kernel at its full "
+        f"size. Launching them one after another takes {in_turn:.1f} s."
+    )
+
+
+def report():
+    swept = sweeping()  # first, so that it does not fork a process that drives a browser
+    return f"{stepping()}\n\n{swept}"
