@@ -23,7 +23,7 @@ from ascendviz.model.region import Placeholder, Region
 
 _VARIABLE = r"\w+(?:\[[^\]]*\])?"
 _BUFFER_NAME = re.compile(rf"InitBuffer\s*\(\s*[^,]*?({_VARIABLE})\s*,")
-_TENSOR_NAME = re.compile(rf"({_VARIABLE})\s*=[^=]|>\s+(\w+)\s*[({{]")
+_TENSOR_NAME = re.compile(rf"({_VARIABLE})\s*=[^=]|(\w+)\s*[({{]\s*(?:\w+::)*\w*Position::")
 
 
 def kernel_type_of(kernel: KernelSource, tiling_key: int | None) -> str | None:
@@ -107,9 +107,7 @@ class CompiledFrontEnd(FrontEnd):
     def variable_name(self, core: Core, thing: object) -> str | None:
         """C++ keeps no names, so this one is read from the line that set the variable up."""
         if isinstance(thing, asc.LocalTensor):
-            site = self.sites[self._bridge.first_sites.get(thing, core.site)]
-            found = _TENSOR_NAME.search(site.text)
-            return found and (found[1] or found[2])
+            return self._tensor_name(thing)
         site = self.sites[core.site]
         statement = site.text
         if not statement.endswith(";"):
@@ -118,6 +116,20 @@ class CompiledFrontEnd(FrontEnd):
         # One line can set up several buffers, and a loop can come back to it.
         turn = self._names_given[core, site.line] = self._names_given.get((core, site.line), -1) + 1
         return names[turn % len(names)] if names else None
+
+    def _tensor_name(self, tensor: asc.LocalTensor) -> str | None:
+        """The name of a tensor that was placed by hand, perhaps by a helper that returns it."""
+        first_sites = self._bridge.first_sites
+        if tensor not in first_sites:
+            return None
+        site = self.sites[first_sites[tensor]]
+        for line in (site, *site.callers):
+            if names := ["".join(found) for found in _TENSOR_NAME.findall(line.text)]:
+                siblings = [
+                    each for each in first_sites if first_sites[each] == first_sites[tensor]
+                ]
+                return names[siblings.index(tensor) % len(names)]
+        return None
 
     def loop_state(self, core: Core) -> object:
         link = self._links.get(core)

@@ -90,6 +90,8 @@ class LineTable:
             return None
         _, number, line, opening = self._rows[row]
         head = _head(self._files[number], opening)
+        if "(" not in head and re.search(r"\b(class|struct)\b", head):
+            return None  # a constructor or destructor that the compiler wrote
         names = [name for name in re.findall(r"(\w+)\s*\(", head) if not name.startswith("__")]
         return _Frame(Site(self._files[number], line, names[0] if names else "kernel"), head)
 

@@ -169,6 +169,18 @@ def test_times_without_values():
     assert_same_run(in_cpp, queued_add[2](x, y, z, 2048, 256, values=False))
 
 
+@pytest.mark.parametrize(
+    ("name", "n", "words"),
+    [("sum_tiles", 3, "writes ping["), ("normalise", 64, "reads peak["), ("gram", 4, " left[")],
+)
+def test_a_tensor_placed_by_hand_has_its_variables_name(name, n, words):
+    assert words in examine(name, module("clinic")[name], n).errors[0].message
+
+
+def test_an_exercise_checks_a_cpp_kernel():
+    assert "with n = 20" in str(av.workbook.check("crop", module("clinic").crop))
+
+
 CLINIC = {each.name: each for each in exercises() if each.name in CASES}
 
 
