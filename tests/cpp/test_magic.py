@@ -1,9 +1,13 @@
 """``%%ascendc``, in a real notebook."""
 
+import subprocess
+import sys
+
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from ascendviz.resources import folder
 from ascendviz.workbook import lessons
 
 CELLS = [
@@ -13,7 +17,7 @@ __global__ __aicore__ void divide(__gm__ int32_t *z, int32_t n) {
     z[0] = TOP / n;
     AscendC::printf("stored %d\\n", z[0]);
 }""",
-    "divide[1](z, 2);",
+    "run = divide[1](z, 2)",
     "print(divide[1](z, 0, strict=False))",
     "%%ascendc\n\nvoid broken() { return 1 +; }",
 ]
@@ -33,3 +37,17 @@ def test_a_cell_defines_its_kernels(tmp_path):
         "cell:3: expected expression",
         "    void broken() { return 1 +; }",
     ]
+
+
+@pytest.mark.lessons
+def test_nbval_runs_a_cell_and_the_site_shows_it_as_cpp(tmp_path):
+    source, page = tmp_path / "in.ipynb", tmp_path / "pages" / "index.ipynb"
+    page.parent.mkdir()
+    cells = [nbformat.v4.new_markdown_cell("# Title"), *map(new_code_cell, CELLS[:4])]
+    nbformat.write(new_notebook(cells=cells), source)
+    lessons.execute(source, page, progress=False)
+    nbval = [sys.executable, "-m", "pytest", "-q", "--nbval", "--nbval-current-env", page]
+    subprocess.run(nbval, cwd=tmp_path, check=True)
+    sphinx = [sys.executable, "-m", "sphinx", "-q", "-W", "-c", folder("docs"), "pages", "html"]
+    subprocess.run(sphinx, cwd=tmp_path, check=True)
+    assert '<span class="kt">void</span>' in (tmp_path / "html/index.html").read_text("utf-8")
