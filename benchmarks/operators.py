@@ -36,7 +36,7 @@ def measure(name, preset):
     if preset == "production":
         case, values, turns = op.example(preset), name in BRANCH_ON_VALUES, 1
     else:
-        case, values, turns = op.example(preset, **SHAPES[name]), True, 2
+        case, values, turns = op.example(preset, **SHAPES[name]), True, 3
     seconds = []
     for _ in range(turns):
         start = time.process_time()

@@ -21,6 +21,8 @@ from ascendviz.model.findings import BadArgument, Fault, NotModelled
 from ascendviz.model.front_end import FrontEnd, Stack
 from ascendviz.model.record import Site
 
+_CALLERS = -1  # in place of a site: the call counts as made by the line that called this function
+
 
 class PythonFrontEnd(FrontEnd):
     """A Python function with its arguments. Its lines and names are read from its frames."""
@@ -46,7 +48,6 @@ class PythonFrontEnd(FrontEnd):
         self.function, self._bound = function, bound
         # Working out a frame's line is slow, so it is done once for each place in the code.
         self._site_at: dict[tuple[int, int], int] = {}  # by the code's id and the offset in it
-        self._is_helper: dict[int, bool] = {}  # by the code's id
         self._codes: list[CodeType] = []  # kept alive, so that no id is used twice
 
     def run_kernel(self, core: Core) -> None:
@@ -77,25 +78,25 @@ class PythonFrontEnd(FrontEnd):
 
     def current_site(self, core: Core) -> int:
         frame = sys._getframe(3)  # below it: the call, `calling_core`, and this
-        try:
-            return self._site_at[id(frame.f_code), frame.f_lasti]
-        except KeyError:
-            return self._new_site(frame)
+        while True:
+            try:
+                site = self._site_at[id(frame.f_code), frame.f_lasti]
+            except KeyError:
+                site = self._new_site(frame)
+            if site != _CALLERS:
+                return site
+            if frame.f_back is None:  # no line of the kernel is running, as when it has returned
+                return core.site
+            frame = frame.f_back
 
     def _new_site(self, frame: FrameType) -> int:
-        """A helper such as ``order(event)`` never gets a site: its flags are its caller's."""
-        code = frame.f_code
-        if id(code) not in self._is_helper:
-            self._codes.append(code)
-            self._is_helper[id(code)] = frames.is_internal(frame) or frames.is_flag_helper(frame)
-        caller = frame.f_back if self._is_helper[id(code)] else None
-        while caller is not None and frames.is_internal(caller):  # such as a jit function's wrapper
-            caller = caller.f_back
-        if caller is not None:
-            known = self._site_at.get((id(caller.f_code), caller.f_lasti))
-            return self._new_site(caller) if known is None else known
-        number = self._site_at[id(code), frame.f_lasti] = self.site_number(frames.site_of(frame))
-        return number
+        """A helper such as ``order(event)`` has no sites: its flags are its caller's."""
+        self._codes.append(frame.f_code)
+        is_helper = frames.is_internal(frame) or frames.is_flag_helper(frame)
+        is_helper &= frame not in frames.kernel_frames()[:1]  # the kernel itself has no caller
+        site = _CALLERS if is_helper else self.site_number(frames.site_of(frame))
+        self._site_at[id(frame.f_code), frame.f_lasti] = site
+        return site
 
     def stack(self, site: int) -> Stack:
         outer = frames.kernel_frames()

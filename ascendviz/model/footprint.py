@@ -40,7 +40,7 @@ class Footprint(NamedTuple):
             return True
         first, second = (self, other) if self.offset < other.offset else (other, self)
         offset, length, pitch, rows = first
-        end = first.end
+        end = offset + (rows - 1) * pitch + length
         # With one pitch for both, every row of the second lies as its first row does.
         for row in range(1 if second.pitch in (0, pitch) else second.rows):
             start = second.offset + row * second.pitch

@@ -40,7 +40,8 @@ class Patch:
 class _Index:
     """Some patches, to be found by address.
 
-    There can be thousands of short ones, such as single elements, so those are kept sorted.
+    There can be thousands of short ones, such as single elements, so those are kept apart: only
+    their neighbours need to be looked at.
     """
 
     def __init__(self) -> None:
@@ -51,10 +52,8 @@ class _Index:
 
     def add(self, patch: Patch) -> None:
         self.members.add(patch)
-        if patch.end - patch.start <= _SHORT_BYTES:
-            insort(self._short, patch, key=_start_of)
-        else:
-            self._long.append(patch)
+        is_short = patch.end - patch.start <= _SHORT_BYTES
+        insort(self._short if is_short else self._long, patch, key=_start_of)
 
     def rivals_of(self, patch: Patch) -> list[Patch] | None:
         """Those that share a byte with `patch`, or None if too many share its first."""
@@ -63,13 +62,16 @@ class _Index:
             return None
         low = bisect_left(self._short, start - _SHORT_BYTES, key=_start_of)
         high = bisect_left(self._short, end, key=_start_of)
-        near = [p for p in self._long + self._short[low:high] if p.start < end and start < p.end]
+        near = self._short[low:high] + self._long[: bisect_left(self._long, end, key=_start_of)]
         # The first test settles most cases: the other has this one's first byte.
         found = [
             other
             for other in near
-            if (other.start <= start if other.is_solid else other.start == start)
-            or patch.footprint.overlaps(other.footprint)
+            if start < other.end
+            and (
+                (other.start <= start if other.is_solid else other.start == start)
+                or patch.footprint.overlaps(other.footprint)
+            )
         ]
         if len(found) >= MOST_STACKED and sum(p.start <= start for p in found) >= MOST_STACKED:
             self._crowded.add(start)
