@@ -51,6 +51,10 @@ class Costs:
     l2_tb_per_s: float
     launch_us: float
     launch_us_per_core: float
+    cold_start_us: float
+    cold_start_us_per_core: float
+    set_up_us: float
+    line_turn_ns: float
     issue_cycles: float
     scalar_access_cycles: float
     copy_least_cycles: float
@@ -69,6 +73,8 @@ class Costs:
     fixpipe_start_cycles: float
     fixpipe_bytes_per_cycle: float
     vector_start_cycles: float
+    vector_latency_cycles: float
+    reduction_latency_cycles: float
     vector_repeat_cycles: Mapping[str, list[float]] = field(hash=False)
 
 

@@ -12,6 +12,18 @@ from ascendviz.resources import read_data
 
 POINTS = read_data("device_timings.json")["points"]
 PAGE = DOCS / "accuracy.md"
+NEAR = 0.25
+LAUNCHERS = {
+    "add": kernels.launch_add,
+    "copy": kernels.launch_copy,
+    "empty": kernels.launch_empty,
+    "gelu": kernels.launch_gelu,
+    "matmul": kernels.launch_matmul,
+    "matmul_small": kernels.launch_matmul,
+    "matmul_vector": kernels.launch_matmul,
+    "reduce_chain": kernels.launch_reduce_chain,
+    "relayout": kernels.launch_to_nz,
+}
 
 
 class Result(NamedTuple):
@@ -26,10 +38,14 @@ class Result(NamedTuple):
 
     @property
     def counts(self):
-        """Adds, copies, and the matmuls whose description leaves nothing out."""
-        parameters = self.point["parameters"]
-        is_other = "dst_block_stride" in parameters or "src0" in parameters
-        return not is_other and parameters.get("l1_depth_blocks", True) is not None
+        """Whether it is a duration, of a kernel whose description leaves nothing out."""
+        is_other = self.point["kind"] in ("relayout", "bank_conflict")
+        return not is_other and self.point["parameters"].get("l1_depth_blocks", True) is not None
+
+    @property
+    def is_recorded(self):
+        """Whether its kernel is CANN's own, which this project does not hold and cannot run."""
+        return "recorded_model_us" in self.point
 
 
 def share_of(p):
@@ -45,15 +61,17 @@ def share_of(p):
 
 def predict(point):
     p, measured = point["parameters"], point["measured"]
-    if "src0" in p:  # published in ticks of an unstated counter, so only ratios can be compared
+    if point["kind"] == "bank_conflict":  # in ticks of an unstated counter: only ratios compare
         run = av.launch(kernels.banked_add, 1, p, values=False, strict=False)
-        return Result(point, 1, run.cores_us, measured["counter_ticks"])
+        cycles = run.events["end"].max() - run.events["start"].min()  # adds follow without a gap
+        return Result(point, 1, cycles, measured["counter_ticks"])
+    if "recorded_model_us" in point:
+        return Result(point, 1, point["recorded_model_us"], measured["task_duration_us"])
     named = point["chip"]["name"]
     chip = "910B4" if "B4" in named else "910B3" if "20-cube" in named else "910B1"
-    launchers = {"adds_per_tile": kernels.launch_add, "pattern": kernels.launch_copy}
-    launchers |= {"k": kernels.launch_matmul, "dst_block_stride": kernels.launch_to_nz}
-    (launcher,), share = [launchers[key] for key in launchers if key in p], share_of(p)
-    run = av.launch(*launcher(p, share), chip=chip, values=False, strict=False)
+    share = share_of(p)
+    arguments = LAUNCHERS[point["kind"]](p, share)
+    run = av.launch(*arguments, chip=chip, values=False, strict=False)
     if not run.finished or any(error.kind != "race" for error in run.errors):
         raise SystemExit(f"{point['id']}: {run}")  # the copy tests race on purpose
     return Result(point, share, run.launch_us + run.cores_us / share, measured["task_duration_us"])
@@ -65,7 +83,8 @@ def variant_pairs(results):
     def job(result):
         p = result.point["parameters"]
         sizes = [p.get(key) for key in ("elements", "m", "n", "k", "destination")]
-        return result.point["source"]["path"], sizes, p.get("shape", [0])[0]
+        source = result.point["source"]
+        return source["path"], source.get("case"), sizes, p.get("shape", [0])[0]
 
     return [
         (a, b)
@@ -74,41 +93,74 @@ def variant_pairs(results):
     ]
 
 
-def summary(results):
-    errors = [abs(result.error) for result in results if result.counts]
-    pairs = variant_pairs(results)
-    wrong = [(a.point["id"], b.point["id"]) for a, b in pairs if a.predicted >= b.predicted]
-    return len(errors), median(errors), sum(error <= 0.25 for error in errors), len(pairs), wrong
+def wrongly_ordered(pairs):
+    return [(a.point["id"], b.point["id"]) for a, b in pairs if a.predicted >= b.predicted]
 
 
-def report(results):
-    count, middle, near, pairs, wrong = summary(results)
+def score(results):
+    """The median error, and how many errors are within 25%."""
+    errors = [abs(result.error) for result in results]
+    return median(errors), sum(error <= NEAR for error in errors)
+
+
+def summary_table(counted):
+    groups = {
+        "**All counted**": counted,
+        "Fitted": [r for r in counted if r.point["use"] == "fitted"],
+        "Predicted": [r for r in counted if r.point["use"] == "predicted"],
+        "Run by `make accuracy`": [r for r in counted if not r.is_recorded],
+        "CANN's own kernels": [r for r in counted if r.is_recorded],
+    }
+    lines = ["| Points | Count | Median error | Within 25% |", "| --- | ---: | ---: | ---: |"]
+    for name, results in groups.items():
+        middle, near = score(results)
+        lines += [f"| {name} | {len(results)} | {middle:.1%} | {near} |"]
+    return lines
+
+
+def results_table(heading, results):
     lines = [
-        f"Over the {count} adds, copies and fully described matmuls, the median error of the "
-        f"duration is **{middle:.1%}**, and **{near} of {count}** are within 25%. Of {pairs} pairs "
-        f"of variants that differ by over 20%, the model orders **{pairs - len(wrong)}** rightly.",
-        *(f"\n- Ordered wrongly: `{a}` and `{b}`." for a, b in wrong),
+        f"\n### {heading}\n",
+        "| Kernel | Use | Published µs | Model µs | Error | Part run |",
+        "| --- | --- | ---: | ---: | ---: | ---: |",
     ]
-    banks = [result for result in results if "src0" in result.point["parameters"]]
-    others = [result for result in results if not result.counts and result not in banks]
-    for heading, chosen in ("Counted", [r for r in results if r.counts]), ("Not counted", others):
-        lines += [f"\n### {heading}\n", "| Kernel | Published µs | Model µs | Error | Part run |"]
-        lines += ["| --- | ---: | ---: | ---: | ---: |"]
-        for r in chosen:
-            error = f"**{r.error:+.0%}**" if abs(r.error) > 0.25 else f"{r.error:+.0%}"
-            part = "all" if r.share == 1 else f"1/{round(1 / r.share):,}"
-            lines += [
-                f"| `{r.point['id']}` | {r.measured:,.1f} | {r.predicted:,.1f} | {error} | {part} |"
-            ]
+    for r in results:
+        error = f"**{r.error:+.0%}**" if abs(r.error) > NEAR else f"{r.error:+.0%}"
+        part = "all" if r.share == 1 else f"1/{round(1 / r.share):,}"
+        digits = 2 if r.measured < 10 else 1
+        times = f"{r.measured:,.{digits}f} | {r.predicted:,.{digits}f}"
+        lines += [f"| `{r.point['id']}` | {r.point['use']} | {times} | {error} | {part} |"]
+    return lines
+
+
+def banks_table(banks):
     best = min(banks, key=lambda result: result.measured)
-    lines += [
+    lines = [
         "\n### Bank conflicts\n",
         "| One add, against the fastest placing | Published | Model |",
+        "| --- | ---: | ---: |",
     ]
-    lines += ["| --- | ---: | ---: |"]
     for r in banks:
         ratios = f"{r.measured / best.measured:.2f} | {r.predicted / best.predicted:.2f}"
         lines += [f"| `{r.point['id']}` | {ratios} |"]
+    return lines
+
+
+def report(results):
+    counted = [result for result in results if result.counts]
+    banks = [result for result in results if result.point["kind"] == "bank_conflict"]
+    pairs = variant_pairs(results)
+    wrong = wrongly_ordered(pairs)
+    lines = [
+        *summary_table(counted),
+        f"\nOf {len(pairs)} pairs of variants that differ by over 20%, the model orders "
+        f"**{len(pairs) - len(wrong)}** rightly.",
+        *(f"\n- Ordered wrongly: `{a}` and `{b}`." for a, b in wrong),
+        *results_table("Counted", [r for r in counted if not r.is_recorded]),
+        *results_table("Counted: CANN's own kernels", [r for r in counted if r.is_recorded]),
+        *results_table("Not counted", [r for r in results if not r.counts and r not in banks]),
+        *banks_table(banks),
+    ]
     return "\n".join(lines)
 
 

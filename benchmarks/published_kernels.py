@@ -12,7 +12,7 @@ from ascendviz import asc
 from ascendviz.ops.kernel_helpers import tensor_at
 from ascendviz.tiling import ceil_div, round_up, tiles
 
-AT, EVENT, HALF = asc.TPosition, asc.HardEvent, asc.float16
+AT, EVENT, HALF, FLOAT = asc.TPosition, asc.HardEvent, asc.float16, asc.float32
 
 
 def order(event):
@@ -145,6 +145,18 @@ def _matmul(a, b, c, p, owned, base, steps):
     return None
 
 
+def gelu_steps(y, x, count):
+    """Eight instructions, each of which needs the last. Only the time matters here."""
+    asc.mul(y, x, x, count)
+    asc.mul(y, y, x, count)
+    asc.muls(y, y, 1, count)
+    asc.add(y, y, x, count)
+    asc.muls(y, y, 1, count)
+    asc.exp(y, y, count)
+    asc.adds(y, y, 1, count)
+    asc.div(y, x, y, count)
+
+
 def _gelu(pipe, c_gm, p, corners, base):
     rows, columns = base[0] // 2, base[1]
     loaded, done = (make_queue(pipe, at, 1, rows * columns * 4) for at in (AT.VECIN, AT.VECOUT))
@@ -156,9 +168,7 @@ def _gelu(pipe, c_gm, p, corners, base):
         bursts = asc.DataCopyExtParams(rows, columns * 4, gap, 0)
         asc.data_copy_pad(x, place, bursts, asc.DataCopyPadExtParams(asc.float32))
         hand_over(loaded, x)
-        for name in map(str.lower, p["vector_ops"]):
-            second = [] if name == "exp" else [1] if name.endswith("s") else [y]
-            getattr(asc, name)(y, x, *second, rows * columns)
+        gelu_steps(y, x, rows * columns)
         loaded.free_tensor(x)
         asc.data_copy_pad(place, hand_over(done, y), bursts._replace(src_stride=0, dst_stride=gap))
         done.free_tensor(y)
@@ -207,6 +217,56 @@ def to_nz(source, target, p):
 
 def launch_to_nz(p, _):
     return to_nz, p["cores"], matrix(*p["shape"]), matrix(*p["shape"]), p
+
+
+@asc.jit
+def empty():
+    pass
+
+
+def launch_empty(p, _):
+    return empty, p["cores"]
+
+
+@asc.jit
+def gelu(x, y, p):
+    x_gm, y_gm, pipe = tensor_at(x, FLOAT), tensor_at(y, FLOAT), asc.TPipe()
+    tile, own = p["tile_elements"], round_up(ceil_div(p["elements"], p["cores"]), 128)
+    loaded, done = (make_queue(pipe, at, 2, tile * 4) for at in (AT.VECIN, AT.VECOUT))
+    first = asc.get_block_idx() * own
+    for start, count in tiles(min(own, p["elements"] - first), tile, first):
+        source, result = loaded.alloc_tensor(FLOAT), done.alloc_tensor(FLOAT)
+        asc.data_copy(source, x_gm[start:], count)
+        gelu_steps(result, hand_over(loaded, source), count)
+        loaded.free_tensor(source)
+        asc.data_copy(y_gm[start:], hand_over(done, result), count)
+        done.free_tensor(result)
+
+
+def launch_gelu(p, _):
+    return gelu, p["cores"], *(matrix(1, p["elements"], np.float32) for _ in "xy"), p
+
+
+@asc.jit
+def reduce_chain(p):
+    source, *results = (
+        asc.LocalTensor(FLOAT, AT.VECCALC, 4096 * place, p["elements"]) for place in range(4)
+    )
+    asc.duplicate(source, 1.0, p["elements"])
+    for _ in range(p["iterations"]):
+        operand, count = source, p["elements"]
+        for step, result in zip(p["steps"], results, strict=False):
+            mask, repeats = min(count, 64), ceil_div(count, 64)
+            if step == "whole":
+                asc.whole_reduce_sum(result, operand, mask, repeats, 1, 1, 8)
+            else:
+                asc.block_reduce_sum(result, operand, repeats, mask, 1, 1, 8)
+            asc.pipe_barrier(asc.PipeID.PIPE_V)
+            operand, count = result, repeats if step == "whole" else ceil_div(count, 8)
+
+
+def launch_reduce_chain(p, _):
+    return reduce_chain, p["cores"], p
 
 
 @asc.jit

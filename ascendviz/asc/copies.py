@@ -337,7 +337,7 @@ def _move(
         target.view(marks)[:] = source.view(marks)
 
     work = move if decoder.core.values else decoder.skip_values()
-    busy = cost.vector(decoder.core.chip, "one_input", target.length * target.rows, 1)
-    instruction = decoder.finish(V, work, busy)
+    time = cost.vector(decoder.core.chip, "one_input", target.length * target.rows, 1)
+    instruction = decoder.finish(V, work, *time)
     instruction.flow = move_marks
     return instruction

@@ -23,7 +23,7 @@ BAR = np.dtype(
         ("marks", "<i4"),
         ("start", "<f8"),  # in microseconds, like the next two
         ("end", "<f8"),
-        ("ready", "<f8"),  # the end, plus a copy's latency
+        ("ready", "<f8"),  # the end, plus the latency
     ]
 )
 Lane = tuple[str, str]  # a core and a pipe

@@ -9,7 +9,7 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.model.lines import LineCost, cost_by_line, dearest
-from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Role, Site
+from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Role, Site, V
 from ascendviz.model.run import Event, Run
 
 STALLS_SHOWN = 4
@@ -18,7 +18,11 @@ LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
 # What the critical path can consist of, and what it means when that is the largest part.
 BOUNDS = {
     "launch": "the launch: there is too little work to pay for starting these cores",
-    "shared memory": "the memory that all cores share: only moving fewer bytes will help",
+    "cold start": "the cold start: there is too little work to pay for filling the cores' caches",
+    "set-up": "scalar set-up: there is too little work to pay for laying out the buffers",
+    "shared memory": "the memory that all cores share: move fewer bytes, and keep rows aligned",
+    "same lines": "cores that read the same lines at once: let each start at a different place",
+    "vector latency": "vector instructions that wait for each other: give each more elements",
     "latency": "the latency of copies: use larger tiles or more buffers",
     "polling": "waiting for another device",
     "S": "the scalar unit, which issues instructions and reads single values",
@@ -140,9 +144,13 @@ def _path_cycles(run: Run, path: Array) -> dict[str, Array]:
         name: np.where((events["pipe"] == pipe) & ~is_queued, length_alone, 0)
         for pipe, name in enumerate(PIPES)
     }
-    by_event["shared memory"] = np.where(is_queued, length, 0)
+    is_hot = np.isin(path, run.hot_loads)
+    by_event["shared memory"] = np.where(is_queued & ~is_hot, length, 0)
+    by_event["same lines"] = np.where(is_queued & is_hot, length, 0)
     by_event["polling"] = np.where(is_poll, length, 0)
-    by_event["latency"] = np.minimum(next_start, run.ready[path]) - events["end"]
+    latency = np.minimum(next_start, run.ready[path]) - events["end"]
+    by_event["latency"] = np.where(events["pipe"] == V, 0, latency)
+    by_event["vector latency"] = np.where(events["pipe"] == V, latency, 0)
     # The rest of the time, up to the next event, goes on issuing instructions.
     by_event["S"] += next_start - events["start"] - sum(by_event.values())
     return {
@@ -156,7 +164,7 @@ def _path_us(run: Run, cycles: dict[str, Array]) -> dict[str, float]:
     totals = {part: float(by_core.sum()) for part, by_core in cycles.items()}
     totals["S"] += run.cores_us * mhz - sum(totals.values())  # before the path's first event
     parts = {part: total / mhz for part, total in totals.items() if total > LEAST_CYCLES}
-    parts["launch"] = run.launch_us
+    parts |= {part: time for part, time in run.start_up_us.items() if time}
     return dict(sorted(parts.items(), key=lambda item: -item[1]))
 
 

@@ -19,7 +19,7 @@ from ascendviz.model.checks.on_chip import OnChipCheck
 from ascendviz.model.clock import Clock, advanced, merge
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.interface import Machine
-from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, pack_access, pack_event
+from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, V, pack_access, pack_event
 
 Action = Callable[[Any, int, float, Any], None]  # takes the other fields of a `Parked`
 _READ = Mode.READ  # an Enum's attributes are slow to read
@@ -116,10 +116,15 @@ class Pipe:
             self.machine.give_way(self.core, start)
         self.free = end = start + instruction.busy
         self.last = event = self.log(instruction.number, site, cause, NONE, issued, start, end)
+
+        clock = self.checks.check(instruction, self.clock, event, site)
+        if clock is not self.clock:
+            self.clock = clock
+            if self.index == V and self.done > start:  # it waits at a barrier that auto-sync added
+                self.free = end = self.done + instruction.busy
+                self.record.hold_back(event, self.last_done, self.done, end)
         if end + instruction.latency > self.done:
             self.done, self.last_done = end + instruction.latency, event
-
-        self.clock = self.checks.check(instruction, self.clock, event, site)
         if instruction.find_reads:
             self._check_found_reads(instruction.find_reads(self.row), event, site)
         if instruction.gm_span:

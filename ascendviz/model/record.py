@@ -133,6 +133,8 @@ EVENT = np.dtype(
 )
 pack_event = struct.Struct("<6i3d").pack
 _unpack_site_and_issue = struct.Struct("<12xi8xd").unpack_from  # from one packed event
+_pack_cause, _CAUSE_AT = struct.Struct("<i").pack_into, 16  # into one, at that byte
+_pack_times, _START_AT = struct.Struct("<2d").pack_into, 32
 
 # An access to GM: its footprint in an array, and the clock of its pipe at that moment.
 ACCESS = np.dtype(
@@ -194,6 +196,7 @@ class Record:
         self.access_bytes = bytearray()
         self.scalars = Scalars()
         self.joins: dict[int, tuple[int, ...]] = {}  # for a wait for several events, those events
+        self.held_back = array("i")  # the events before which auto-sync put a barrier on V
         self.ops: Numbered[Op] = Numbered()
         self.sites = sites
 
@@ -201,6 +204,12 @@ class Record:
         """The number of an event's site, and the cycle at which it was issued."""
         site, issued = _unpack_site_and_issue(self.event_bytes, event * EVENT.itemsize)
         return site, issued
+
+    def hold_back(self, event: int, cause: int, start: float, end: float) -> None:
+        """Move an event to a later time, at which the result of `cause` is ready."""
+        _pack_cause(self.event_bytes, event * EVENT.itemsize + _CAUSE_AT, cause)
+        _pack_times(self.event_bytes, event * EVENT.itemsize + _START_AT, start, end)
+        self.held_back.append(event)
 
     def site_of(self, event: int) -> int:
         return self.site_and_issue(event)[0]

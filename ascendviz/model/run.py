@@ -64,7 +64,8 @@ class Run:
     hbm_bytes: int  #: the estimated bytes to or from HBM
     l2_bytes: int  #: the estimated bytes that reads found in L2
     memory_floor_us: float  #: the least time in which HBM and L2 can serve all cores
-    is_crowded: bool  #: whether copies had to queue for HBM and L2
+    is_crowded: bool  #: whether copies had to queue for HBM and L2, or for the same lines
+    hot_loads: Array  #: the events that were slowed by other cores' reads of the same lines
     _scalars: Scalars
     _simulate: Callable[[Launch], "Run"]
 
@@ -127,9 +128,15 @@ class Run:
         return self.launch.memory.find(name).array
 
     @property
+    def start_up_us(self) -> dict[str, float]:
+        """The parts of `launch_us`: the ``launch`` itself, the ``cold start``, and ``set-up``."""
+        at_once = min(self.blocks, self.roster.at_once(self.chip))
+        return cost.start_up_us(self.chip, at_once, len(self.accesses) > 0, any(self.buffers))
+
+    @property
     def launch_us(self) -> float:
-        """The estimated time before the first instruction."""
-        return cost.launch_us(self.chip, min(self.blocks, self.roster.at_once(self.chip)))
+        """The estimated time before the first instruction: all of `start_up_us`."""
+        return sum(self.start_up_us.values())
 
     @property
     def reached_us(self) -> float:

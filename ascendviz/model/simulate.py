@@ -8,11 +8,12 @@ import numpy as np
 from ascendviz._support.blas import one_blas_thread
 from ascendviz._support.garbage import rare_collections
 from ascendviz._support.progress import progress_bar
+from ascendviz._support.types import Array
 from ascendviz.model.checks.gm import check_global_memory
 from ascendviz.model.launch import Launch
 from ascendviz.model.machine import Machine
 from ascendviz.model.run import Run
-from ascendviz.model.timing import sharing, traffic
+from ascendviz.model.timing import hot_lines, sharing, traffic
 
 
 def simulate(launch: Launch) -> Run:
@@ -74,6 +75,7 @@ class MemoryUse(NamedTuple):
     l2_bytes: int
     memory_floor_us: float
     is_crowded: bool
+    hot_loads: Array
 
 
 def _share_memory(machine: Machine) -> MemoryUse:
@@ -82,14 +84,20 @@ def _share_memory(machine: Machine) -> MemoryUse:
     by_time = np.argsort(events["start"][accesses["event"]], kind="stable")
     moved = traffic.levels(chip, accesses, by_time, machine.memory.regions)
     service = traffic.service_cycles(chip, accesses, moved)
+    delays = hot_lines.delays(chip, events, accesses, by_time)
+    is_queued = sharing.is_crowded(events, accesses["event"][by_time], service[by_time])
+    is_delayed = sharing.is_delayed(events, accesses, delays)
     use = MemoryUse(
         hbm_bytes=round(moved.hbm.sum()),
         l2_bytes=round(moved.l2.sum()),
         memory_floor_us=float(service.sum() / chip.clock_mhz),
-        is_crowded=sharing.is_crowded(events, accesses["event"][by_time], service[by_time]),
+        is_crowded=is_queued or is_delayed,
+        hot_loads=accesses["event"][(delays > 0) & (is_queued or is_delayed)],
     )
     del moved, by_time  # a long run needs the room
     if use.is_crowded and not machine.is_out_of_budget:
+        events["end"][accesses["event"]] += delays
+        del delays
         by_event = np.bincount(accesses["event"], service, len(events))
         sharing.retime(record, by_event, [log.started_after for log in machine.logs])
     return use

@@ -47,7 +47,7 @@ class LineCosts:
         return f"{self.run.name} {verb} {self._total_us:,.2f} µs (estimated)"
 
     def _outside_the_lines(self) -> dict[str, float]:
-        return {"the launch": self.run.launch_us, "issuing instructions": self.issuing_us}
+        return {"the start-up": self.run.launch_us, "issuing instructions": self.issuing_us}
 
     def _share(self, time_us: float) -> str:
         return f"{time_us / self._total_us:.1%}" if time_us else ""

@@ -66,7 +66,7 @@ def tuning_chart(
         "Each cell is an estimated time in µs, and darker is slower. The best has a solid frame; "
         f"dashed ones tie with it, within {margin:.0%}."
         if down
-        else "Estimated times, with the launch. Points in the grey band tie with the best: they "
+        else "Estimated times, with the start-up. Points in the grey band tie with the best: they "
         f"are within {margin:.0%}, the model's median error."
     )
     picture = Picture(title, how_to_read, 0.65 + max(body, 0.9) + bottom)

@@ -232,7 +232,7 @@ class VectorDecoder(Decoder):
         written = [(o.offset, o.walk) for o in self.operands if o.is_written]
         read = tuple((o.offset, o.walk) for o in self.operands if not o.is_written)
         conflict = banks.cycles_per_repeat(written[0], read) if written else 1
-        busy = cost.vector(
+        busy, latency = cost.vector(
             self.core.chip, family, self.repeats * self.lanes, self.itemsize, conflict
         )
         if self.is_empty:
@@ -247,6 +247,7 @@ class VectorDecoder(Decoder):
             size, elements = {"count": self.count}, self.count
         params = size | {"dtype": self.args["dst"].dtype.name} | params
         params["operands"] = tuple(self.operands)
-        instruction = self.finish(V, work, busy, flops=elements if calculates else 0, **params)
+        flops = elements if calculates else 0
+        instruction = self.finish(V, work, busy, latency, flops=flops, **params)
         instruction.flow = flow
         return instruction

@@ -1,11 +1,14 @@
 """What each instruction costs when its core has the memory to itself.
 
 An instruction holds its pipe for `busy` cycles, and its result is ready `latency` later.
-Copies issued back to back therefore pay the latency once, which is why tile size matters.
+Copies issued back to back therefore pay the latency once, which is why tile size matters. Vector
+instructions with barriers between them pay it every time.
 """
 
 from ascendviz.chip import REPEAT_BYTES, Chip
 from ascendviz.tiling import ceil_div
+
+REDUCTIONS = ("sum", "extreme", "block_reduce")  # the families that combine lanes
 
 
 def cycles(chip: Chip, nanoseconds: float) -> float:
@@ -28,15 +31,30 @@ def store(chip: Chip, size_bytes: int) -> tuple[float, float]:
     return max(costs.copy_least_cycles, moving), cycles(chip, costs.store_latency_ns)
 
 
-def vector(chip: Chip, family: str, count: int, itemsize: int, conflict: float = 1) -> float:
-    """Busy cycles of a vector instruction on `count` elements, if UB takes `conflict` a repeat."""
-    per_repeat = max(conflict, chip.costs.vector_repeat_cycles[family][0 if itemsize >= 4 else 1])
-    return chip.costs.vector_start_cycles + ceil_div(count * itemsize, REPEAT_BYTES) * per_repeat
+def vector(
+    chip: Chip, family: str, count: int, itemsize: int, conflict: float = 1
+) -> tuple[float, float]:
+    """(busy, latency) of a vector instruction, if UB takes `conflict` cycles for each repeat."""
+    costs = chip.costs
+    per_repeat = max(conflict, costs.vector_repeat_cycles[family][0 if itemsize >= 4 else 1])
+    busy = costs.vector_start_cycles + ceil_div(count * itemsize, REPEAT_BYTES) * per_repeat
+    is_reduction = family in REDUCTIONS
+    return busy, costs.reduction_latency_cycles if is_reduction else costs.vector_latency_cycles
 
 
-def launch_us(chip: Chip, blocks: int) -> float:
-    """The time before the first instruction."""
-    return chip.costs.launch_us + chip.costs.launch_us_per_core * blocks
+def start_up_us(chip: Chip, blocks: int, touches_gm: bool, has_buffers: bool) -> dict[str, float]:
+    """The fixed costs of `blocks` blocks that start together. An empty kernel pays only the first.
+
+    The *launch* hands the blocks to the cores. In the *cold start* they fetch their code, their
+    arguments and the first addresses of GM. In the *set-up*, scalar code lays out the buffers.
+    """
+    costs = chip.costs
+    cold_start_us = costs.cold_start_us + costs.cold_start_us_per_core * blocks
+    return {
+        "launch": costs.launch_us + costs.launch_us_per_core * blocks,
+        "cold start": cold_start_us if touches_gm else 0.0,
+        "set-up": costs.set_up_us if has_buffers else 0.0,
+    }
 
 
 def to_l0(chip: Chip, size_bytes: int, memory: str) -> float:

@@ -2,7 +2,8 @@
 
 While a kernel runs, each core is timed as if it had the memory to itself. If together they ask for
 more than it gives, the times are worked out again from the record, with every copy also queueing
-for one server. No order changes, so no verdict does.
+for one server. The same is done if `hot_lines` has made copies longer. No order changes, so no
+verdict does.
 """
 
 import heapq
@@ -28,8 +29,14 @@ def is_crowded(events: Array, copies: Array, service: Array) -> bool:
     return bool((finish - end).max(initial=0) > NEGLIGIBLE * end.max(initial=0))
 
 
+def is_delayed(events: Array, accesses: Array, delays: Array) -> bool:
+    """Whether the `delays` of some core's accesses add up to a time that matters."""
+    worst = np.bincount(accesses["core"], delays).max(initial=0)
+    return bool(worst > NEGLIGIBLE * events["end"].max(initial=0))
+
+
 def retime(record: Record, service: Array, started_after: list[int]) -> None:
-    """Rewrite the times and causes of the record's events.
+    """Rewrite the times and causes of the record's events. No copy gets shorter than it is.
 
     :param service: the cycles for which each event needs the server.
     :param started_after: for each core, the event after which its block started.
@@ -82,6 +89,9 @@ class _Retimer:
         self.anchor: Any = anchors.data
         self.service: Any = service.data
         self.joins = record.joins
+        is_held_back = np.zeros(len(events), bool)
+        is_held_back[np.frombuffer(record.held_back, np.int32)] = True
+        self.is_held_back: Any = is_held_back.data
         self.costs = [_Cost(op.role, op.busy, op.latency, op.name == "poll") for op in record.ops]
         # For each event: whether it is timed; and when, and by which event, all its pipe's work
         # up to it is done. NONE reads the spare last entry.
@@ -116,6 +126,7 @@ class _Retimer:
         issued, start, end = self.column["issued"], self.column["start"], self.column["end"]
         op, match, cause = self.column["op"], self.column["match"], self.column["cause"]
         is_timed, done_at, done_by = self.is_timed, self.done_at, self.done_by
+        is_held_back = self.is_held_back
         free = done = 0.0
         last = last_done = NONE
         for event in numbers:
@@ -125,13 +136,13 @@ class _Retimer:
             issued[event] = now = issued[event] + (0 if anchor == NONE else end[anchor])
 
             role, busy, latency, is_poll = self.costs[op[event]]
-            ready, why = (done, last_done) if role is _SET else (free, last)
+            ready, why = (done, last_done) if role is _SET or is_held_back[event] else (free, last)
             if now > ready:
                 ready, why = now, anchor
             finish = ready + busy
             if role is _WORK:
                 if self.service[event]:
-                    finish = max(finish, (yield ready, event))
+                    finish = max(ready + end[event] - start[event], (yield ready, event))
             elif role is not _SET:
                 if role is _BARRIER and done > finish:
                     finish, why = done, last_done

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.chip import LIMITS, Chip
+from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip
 from ascendviz.model.pieces import BATCH_PIECES, Cells, number_footprints
 from ascendviz.model.record import NONE, Mode, S
 from ascendviz.model.region import Region
@@ -83,15 +83,35 @@ def _add_evictions(chip: Chip, missed: Array, previous: Array, size: Array) -> N
         total[index + 1] = total[index] + missed_bytes[index]
 
 
+def lines_touched(accesses: Array) -> Array:
+    """How many lines of L2 each access's rows touch. A line counts once for each row in it."""
+    line = LIMITS.l2_line_bytes
+    # The rows start at every `step` bytes of a line in turn, so some straddle one line more.
+    step = np.gcd(_pitches(accesses), line)
+    reach = accesses["offset"] % step + (accesses["length"] - 1) % line
+    lines: Array = accesses["rows"] * (-(-accesses["length"] // line) + reach // step * step / line)
+    return lines
+
+
+def _pitches(accesses: Array) -> Array:
+    return np.where(accesses["rows"] > 1, accesses["pitch"], 0)
+
+
 def service_cycles(chip: Chip, accesses: Array, traffic: Traffic) -> Array:
     """For how long each access has the shared memory to itself."""
     line, costs = LIMITS.l2_line_bytes, chip.costs
+    rows, length, lines = accesses["rows"], accesses["length"], lines_touched(accesses)
     microseconds = (traffic.hbm / costs.hbm_tb_per_s + traffic.l2 / costs.l2_tb_per_s) / 1e6
-    # A row that straddles one more line than its length needs costs that line too.
-    step = np.gcd(np.where(accesses["rows"] > 1, accesses["pitch"], 0), line)
-    reach = accesses["offset"] % step + (accesses["length"] - 1) % line
-    share_straddling = reach // step * step / line
-    lines_in_a_row = -(-accesses["length"] // line)
-    cycles: Array = microseconds * (1 + share_straddling / lines_in_a_row) * chip.clock_mhz
+
+    # An aligned row pays for its bytes, and more if it straddles one more line than it needs.
+    # A row that starts or ends inside a 32-byte block pays for every line that it touches.
+    is_unaligned = (accesses["offset"] | length | _pitches(accesses)) % BLOCK_BYTES != 0
+    microseconds *= lines / np.where(is_unaligned, rows * length / line, rows * -(-length // line))
+    # To store such a row, the memory first fetches the lines at its two ends.
+    stores = np.flatnonzero(is_unaligned & (accesses["mode"] != Mode.READ))
+    fetched_bytes = np.minimum(lines[stores], 2 * rows[stores]) * line
+    microseconds[stores] += fetched_bytes / costs.hbm_tb_per_s / 1e6
+
+    cycles: Array = microseconds * chip.clock_mhz
     cycles[accesses["pipe"] == S] = 0  # a scalar access is too small to wait its turn
     return cycles
