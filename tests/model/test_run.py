@@ -116,7 +116,8 @@ def test_an_event_carries_what_later_work_reads():
     wait = events[store.cause]
     assert wait.sync_id == f"wait_flag V_MTE3 at kernels.py:{store.site.line - 1}"
     assert events[wait.match].site.text == "doubled.enque(z_ub)"
-    assert events[wait.match].start_us == pytest.approx(muls.end_us)
+    ready_us = muls.end_us + muls.op.latency / run.chip.clock_mhz
+    assert events[wait.match].start_us == pytest.approx(ready_us)
 
 
 def test_a_second_buffer_overlaps_loading_with_computing():

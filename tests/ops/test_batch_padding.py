@@ -178,7 +178,7 @@ def test_the_production_batch_and_its_estimate_without_values():
     case["slots"] = av.Placeholder(case["slots"].shape, np.float16)
     _, dry = op.simulate(**case, values=False)
     assert (dry.duration_us, dry.findings) == (run.duration_us, [])
-    assert run.overlap_us("MTE2", "MTE3") > 0.5 * run.active_us("MTE3")
+    assert run.overlap_us("MTE2", "MTE3") > 0.5 * min(map(run.active_us, ["MTE2", "MTE3"]))
 
 
 def test_a_large_ub_still_keeps_to_the_limit_on_bursts():

@@ -59,8 +59,8 @@ class MoveDecoder(Decoder):
         def work(row: int, _: None) -> None:
             move(row, memory[row])
 
-        busy = cost.vector(self.core.chip, family, size_bytes // 4, 4)
-        instruction = self.finish(V, work if self.core.values else self.skip_values(), busy)
+        time = cost.vector(self.core.chip, family, size_bytes // 4, 4)
+        instruction = self.finish(V, work if self.core.values else self.skip_values(), *time)
         instruction.flow = flow or move
         return instruction
 
