@@ -69,4 +69,4 @@ def test_runs_that_hang_or_do_nothing_are_shown():
     assert "does not finish" in av.views.line_costs(stuck).fragment()
     empty = av.launch(asc.jit(lambda x: None), 1, np.zeros(8, np.float32))
     assert av.views.line_costs(empty).lines == []
-    assert "the launch" in repr(av.views.line_costs(empty))
+    assert "the start-up" in repr(av.views.line_costs(empty))
