@@ -86,7 +86,8 @@ class PatchHistory:
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
-        return next((patch for patch in self.writers if patch.footprint.end > limit), None)
+        written = (patch for patch, uses in self.uses.items() if uses.writer != NONE)
+        return next((patch for patch in written if patch.footprint.end > limit), None)
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         """Which bytes of `part` nothing has written since an event, or None if there are none."""
