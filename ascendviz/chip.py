@@ -94,6 +94,7 @@ class Chip:
     l2_bytes: int
     hbm_bytes: int
     costs: Costs = field(repr=False)
+    bt_bytes: int = field(kw_only=True)  #: the bias table
 
     def __post_init__(self) -> None:
         for name in ("cube_cores", "vector_cores", "ub_bytes"):
@@ -108,7 +109,7 @@ class Chip:
     @property
     def memories(self) -> dict[str, int]:
         """The size in bytes of each on-chip memory. A vector core has UB; a cube core, the rest."""
-        names = ("UB", "L1", "L0A", "L0B", "L0C")
+        names = ("UB", "L1", "L0A", "L0B", "L0C", "BT")
         return {name: getattr(self, f"{name.lower()}_bytes") for name in names}
 
 

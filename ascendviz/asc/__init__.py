@@ -8,10 +8,19 @@ import builtins as _builtins
 from types import ModuleType as _Module
 
 from ascendviz.asc import adv as adv
-from ascendviz.asc.adv import CubeFormat as CubeFormat
+from ascendviz.asc.adv.matmul_config import BatchMode as BatchMode
+from ascendviz.asc.adv.matmul_config import BatchOutMode as BatchOutMode
+from ascendviz.asc.adv.matmul_config import IterateMode as IterateMode
+from ascendviz.asc.adv.matmul_config import IterateOrder as IterateOrder
+from ascendviz.asc.adv.matmul_config import MatmulConfigMode as MatmulConfigMode
+from ascendviz.asc.adv.matmul_config import ScheduleType as ScheduleType
+from ascendviz.asc.adv.matmul_types import CubeFormat as CubeFormat
+from ascendviz.asc.adv.matmul_types import LayoutMode as LayoutMode
 from ascendviz.asc.copies import *
 from ascendviz.asc.cube import *
+from ascendviz.asc.cube_loads import *
 from ascendviz.asc.cube_params import *
+from ascendviz.asc.cube_stores import *
 from ascendviz.asc.dtypes import *
 from ascendviz.asc.enums import *
 from ascendviz.asc.filling import *
@@ -19,6 +28,7 @@ from ascendviz.asc.insert_sync import *
 from ascendviz.asc.kernel import Kernel as Kernel
 from ascendviz.asc.kernel import jit as jit
 from ascendviz.asc.printing import *
+from ascendviz.asc.properties import *
 from ascendviz.asc.queues import *
 from ascendviz.asc.scalars import *
 from ascendviz.asc.settings import *
@@ -43,6 +53,9 @@ EXTENSIONS = (
     "adv.sigmoid",
     "adv.softmax_flash_v2",
     "adv.sum",
+    "adv.MatmulImpl",
+    "adv.TCubeTiling.mx_type_para",
+    "BatchOutMode",
     "arith_progression",
     "bfloat16",
     "create_vec_index",

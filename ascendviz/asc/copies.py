@@ -11,6 +11,7 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.asc.cube import copy_nd_to_nz
+from ascendviz.asc.cube_loads import decode_bias_move
 from ascendviz.asc.cube_params import Nd2NzParams
 from ascendviz.asc.decode import Decoder, named_extent
 from ascendviz.asc.dtypes import DataType, to_scalar, whole
@@ -163,6 +164,8 @@ def _field(params: Bursts, name: str, most: int) -> int:
 
 def _decode_blocks(core: Core, dst: Tensor, src: Tensor, size: Any, _: None) -> Instruction:
     """`data_copy`, in which everything counts whole blocks."""
+    if isinstance(dst, LocalTensor) and dst.buffer.extent.memory == "BT":
+        return decode_bias_move(core, dst, src, size)
     decoder = Decoder(core, "data_copy")
     itemsize = _common_type("data_copy", dst, src).itemsize
     if isinstance(size, DataCopyParams):

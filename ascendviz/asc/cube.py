@@ -2,7 +2,8 @@
 
 On the way it is cut into *fractals*: 16 rows of 32 bytes, which the cube takes in one step.
 ``data_copy`` with `Nd2NzParams` cuts them, `load_data` puts them in the order that the cube
-wants, `mmad` multiplies, and `fixpipe` makes rows of the result again.
+wants, `mmad` multiplies, and `fixpipe` makes rows of the result again. `cube_loads` has the
+other ways to fill L1, L0 and the bias table.
 """
 
 from typing import Any
@@ -11,37 +12,35 @@ import numpy as np
 
 from ascendviz._support.casts import widen
 from ascendviz._support.types import Array
-from ascendviz.asc import dtypes
+from ascendviz.asc import dtypes, unit_flags
 from ascendviz.asc.cube_params import (
-    FixpipeParamsV220,
     LoadData2DParams,
     MmadParams,
     Nd2NzParams,
-    QuantModes,
     checked,
 )
 from ascendviz.asc.decode import Decoder, decoded
 from ascendviz.asc.dtypes import DataType
-from ascendviz.asc.tensors import GlobalTensor, LocalTensor
-from ascendviz.asc.transfers import finish_store, issue_with_gm
+from ascendviz.asc.tensors import GlobalTensor, LocalTensor, tensor_in
+from ascendviz.asc.transfers import issue_with_gm
 from ascendviz.chip import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, LIMITS
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import BadArgument, Flaw, Kind, NotModelled
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Instruction, do_nothing
-from ascendviz.model.record import FIX, MTE1, MTE2, M, Mode, Transfer
+from ascendviz.model.record import MTE1, MTE2, M, Mode, Transfer
 from ascendviz.model.timing import cost
-from ascendviz.tiling import ceil_div
+from ascendviz.tiling import ceil_div, round_up
 
-__all__ = ["fixpipe", "load_data", "mmad"]
+__all__ = ["load_data", "mmad"]
 
+BIAS_BYTES = 64  # the unit in which the bias table is addressed
 ACCUMULATOR_OF = {
     dtypes.float16: dtypes.float32,
     dtypes.bfloat16: dtypes.float32,
     dtypes.float32: dtypes.float32,
     dtypes.int8: dtypes.int32,
 }
-CONVERTED_TO = {QuantModes.F322F16: dtypes.float16, QuantModes.F322BF16: dtypes.bfloat16}
 
 
 def needs_barrier(m: int, n: int) -> bool:
@@ -49,7 +48,7 @@ def needs_barrier(m: int, n: int) -> bool:
     return (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS) < LIMITS.self_ordering_fractals
 
 
-def _require_width(what: str, dtype: DataType, *itemsizes: int) -> None:
+def require_width(what: str, dtype: DataType, *itemsizes: int) -> None:
     if dtype.itemsize not in itemsizes:
         widths = " or ".join(str(8 * size) for size in itemsizes)
         raise BadArgument(f"{what} takes types of {widths} bits, not `{dtype}`.")
@@ -70,7 +69,7 @@ def _decode_nd_to_nz(core: Core, dst: LocalTensor, dtype: DataType, given: objec
     decoder, params = Decoder(core, "data_copy"), checked(given, Nd2NzParams)
     decoder.require_memory("dst", dst, "L1")
     decoder.require_types([dtype], dst=dst)
-    _require_width("`data_copy` to fractals", dtype, 1, 2, 4)
+    require_width("`data_copy` to fractals", dtype, 1, 2, 4)
     rows, size = params.n_value, dtype.itemsize
     if not params.nd_num * rows * params.d_value:
         return decoder.finish(MTE2, do_nothing, 0)
@@ -122,9 +121,9 @@ def decode_load_data(core: Core, dst: LocalTensor, src: LocalTensor, given: obje
     decoder, params = Decoder(core, "load_data"), checked(given, LoadData2DParams)
     decoder.require_memory("dst", dst, "L0A", "L0B")
     decoder.require_memory("src", src, "L1")
-    _require_width("`load_data`", decoder.require_types([src.dtype], dst=dst, src=src), 1, 2, 4)
+    require_width("`load_data`", decoder.require_types([src.dtype], dst=dst, src=src), 1, 2, 4)
     if params.if_transpose:
-        _require_width("`load_data` with `if_transpose`", src.dtype, 2)
+        require_width("`load_data` with `if_transpose`", src.dtype, 2)
     count = params.repeat_times
     if not count:
         return decoder.finish(MTE1, do_nothing, 0)
@@ -146,18 +145,39 @@ def decode_load_data(core: Core, dst: LocalTensor, src: LocalTensor, given: obje
     return decoder.finish(MTE1, work if core.values else do_nothing, busy, **params._asdict())
 
 
-def mmad(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, params: MmadParams) -> None:
+def mmad(
+    dst: LocalTensor,
+    fm: LocalTensor,
+    filter: LocalTensor,
+    bias: LocalTensor | MmadParams | None = None,
+    params: MmadParams | None = None,
+) -> None:
     """``dst (+)= fm @ filter``, on pipe M, from L0A (order zZ) and L0B (nZ) into L0C (zN).
 
-    With m = 1 the chip reads `fm` as a plain vector instead.
+    `bias` may be left out. It is one row in the bias table, from which the sum starts if
+    `cmatrix_init_val` is False. With m = 1 the chip reads `fm` as a plain vector.
     """
     core = calling_core()
-    core.execute(decoded(core, decode_mmad, dst, fm, filter, params))
+    given: Any = params
+    if given is None:
+        bias, given = None, bias
+    instruction = decoded(core, decode_mmad, dst, fm, filter, given, bias)
+    if given.unit_flag:
+        unit_flags.write(core, instruction, given.unit_flag)
+    else:
+        core.execute(instruction)
 
 
 def decode_mmad(
-    core: Core, dst: LocalTensor, a: LocalTensor, b: LocalTensor, given: object
+    core: Core,
+    dst: LocalTensor,
+    a: LocalTensor,
+    b: LocalTensor,
+    given: object,
+    bias: LocalTensor | None = None,
+    k_direction_align: bool = False,
 ) -> Instruction:
+    """With `k_direction_align`, A's rows are padded to 16 elements, as a transpose leaves them."""
     decoder = Decoder(core, "mmad")
     for role, tensor, memory in (("dst", dst, "L0C"), ("fm", a, "L0A"), ("filter", b, "L0B")):
         decoder.require_memory(role, tensor, memory)
@@ -173,12 +193,14 @@ def decode_mmad(
     down, across, along = ceil_div(m, side), ceil_div(n, side), ceil_div(k, depth)
     height = 1 if m == 1 else side
     # Each core's view is (fractal row, row, fractal column, column), so a reshape makes a matrix.
-    left = decoder.read(a, down * height * along * depth, FRACTAL_BYTES)
-    left = left.reshape(-1, down, along, height, depth).transpose(0, 1, 3, 2, 4)
+    along_a = ceil_div(round_up(k, side), depth) if k_direction_align else along
+    left = decoder.read(a, down * height * along_a * depth, FRACTAL_BYTES)
+    left = left.reshape(-1, down, along_a, height, depth).transpose(0, 1, 3, 2, 4)
     right = decoder.read(b, along * depth * across * side, FRACTAL_BYTES)
     right = right.reshape(-1, along, across, side, depth).transpose(0, 1, 4, 2, 3)
     size = down * across * side * side
-    if not starts_from_zero:
+    bias_row = _read_bias(decoder, bias, dst.dtype, params)
+    if not starts_from_zero and bias_row is None:
         decoder.read(dst, size, 2 * FRACTAL_BYTES)
     total = decoder.write(dst, size, 2 * FRACTAL_BYTES).reshape(-1, across, down * side, side)
     total = total.swapaxes(1, 2)[:, : down * height]
@@ -188,7 +210,10 @@ def decode_mmad(
         rows: Array = exact(left[row]).reshape(down * height, -1)[:, :k]
         columns: Array = exact(right[row]).reshape(along * depth, -1)[:k]
         product = (rows @ columns).astype(total.dtype, copy=False).reshape(total.shape[1:])
-        total[row] = product if starts_from_zero else total[row] + product
+        if bias_row is not None:
+            total[row] = product + bias_row[row].reshape(across, side)
+        else:
+            total[row] = product if starts_from_zero else total[row] + product
 
     busy = cost.mmad(core.chip, down * side * across * side * along * depth, dtype.itemsize)
     chosen = work if core.values else do_nothing
@@ -198,53 +223,29 @@ def decode_mmad(
     return instruction
 
 
-def fixpipe(dst: GlobalTensor, src: LocalTensor, params: FixpipeParamsV220) -> None:
-    """Write a result from L0C to GM in rows, on pipe FIX, rounding it (ties to even) if asked."""
-    issue_fixpipe(calling_core(), dst, src, params)
+def _read_bias(
+    decoder: Decoder, bias: LocalTensor | None, dtype: DataType, params: MmadParams
+) -> Array | None:
+    """The row from which the sum starts, if it starts from one (Mmad.md)."""
+    if params.cmatrix_init_val:
+        if bias is not None:
+            message = "`mmad` starts from zero and leaves out its bias: `cmatrix_init_val` is set."
+            decoder.flaws.append(Flaw(Kind.NO_EFFECT, message, "Set `cmatrix_init_val=False`."))
+        return None
+    if bias is None:
+        if not params.cmatrix_source:
+            return None
+        bias = _start_of_bias_table(decoder.core, dtype)
+    decoder.require_memory("bias", bias, "BT")
+    decoder.require_types([dtype], bias=bias)
+    size = round_up(params.n, FRACTAL_ROWS) * dtype.itemsize
+    row = decoder.read(bias, Footprint(0, size), BIAS_BYTES, params.n * dtype.itemsize)
+    return row.view(dtype.dtype)
 
 
-def issue_fixpipe(
-    core: Core, dst: GlobalTensor, src: LocalTensor, params: FixpipeParamsV220
-) -> None:
-    if not isinstance(dst, GlobalTensor):
-        raise NotModelled("Only fixpipe to GM is modelled.")
-    atomic = core.registers.atomic, core.registers.atomic_kind
-    instruction = decoded(core, _decode_fixpipe, dst.dtype, src, params, atomic)
-    issue_with_gm(core, instruction, dst, writes=True)
-
-
-def _decode_fixpipe(
-    core: Core, dtype: DataType, src: LocalTensor, given: object, _atomic: object
-) -> Instruction:
-    decoder = Decoder(core, "fixpipe")
-    decoder.require_memory("src", src, "L0C")
-    params = checked(given, FixpipeParamsV220)
-    m, n, pitch, mode = (
-        params.m_size,
-        params.n_size,
-        params.dst_stride,
-        QuantModes(params.quant_pre),
-    )
-    converts = mode is not QuantModes.NoQuant
-    decoder.require_types([dtypes.float32] if converts else [dtypes.float32, dtypes.int32], src=src)
-    if dtype is not (made := CONVERTED_TO.get(mode, src.dtype)):
-        message = f"`fixpipe` with {mode.name} writes `{made}`, but dst is `{dtype}`."
-        raise BadArgument(message, "Set `quant_pre` to match dst.")
-    if not m * n:
-        return decoder.finish(FIX, do_nothing, 0)
-    if m > 1 and pitch < n:
-        raise BadArgument(f"`dst_stride` is {pitch}, so rows of {n} elements overlap.")
-
-    row_bytes, across = FRACTAL_ROWS * src.dtype.itemsize, ceil_div(n, FRACTAL_ROWS)
-    source = Footprint(0, m * row_bytes, params.src_stride * row_bytes, across)
-    fractals = decoder.read(src, source, align=row_bytes).view(src.dtype.dtype)
-    fractals = fractals.reshape(-1, across, m, FRACTAL_ROWS).swapaxes(1, 2)
-
-    def bytes_of(row: int) -> Array:
-        values = fractals[row].reshape(m, -1)[:, :n]
-        values = np.maximum(values, 0) if params.relu_en else values
-        return np.ascontiguousarray(values, dtype.dtype).view(np.uint8)
-
-    target = Footprint(0, n * dtype.itemsize, pitch * dtype.itemsize, m)
-    busy, latency = cost.fixpipe(core.chip, m * n * src.dtype.itemsize), cost.store(core.chip, 0)[1]
-    return finish_store(decoder, FIX, bytes_of, target, dtype, (busy, latency))
+def _start_of_bias_table(core: Core, dtype: DataType) -> LocalTensor:
+    for buffer in core.ub.buffers.values():
+        if buffer.start == core.ub.layout.bases["BT"]:
+            return tensor_in(buffer, dtype, buffer.start, buffer.end)
+    message = "`cmatrix_source` starts the sum from the bias table, and no tensor is at its start."
+    raise BadArgument(message, "Copy the bias to position C2 first.")

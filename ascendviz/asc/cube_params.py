@@ -6,7 +6,15 @@ from typing import Any, NamedTuple, TypeVar
 from ascendviz.asc.dtypes import whole
 from ascendviz.model.findings import BadArgument, NotModelled
 
-__all__ = ["FixpipeParamsV220", "LoadData2DParams", "MmadParams", "Nd2NzParams", "QuantModes"]
+__all__ = [
+    "FixpipeParamsV220",
+    "InitConstValueParams",
+    "LoadData2DParams",
+    "LoadData2dTransposeParams",
+    "MmadParams",
+    "Nd2NzParams",
+    "QuantModes",
+]
 
 Params = TypeVar("Params", bound=tuple[Any, ...])
 
@@ -41,9 +49,33 @@ class LoadData2DParams(NamedTuple):
     addr_mode: int = 0
 
 
+class LoadData2dTransposeParams(NamedTuple):
+    """Square ``start_index + r * src_stride`` is transposed, for each repeat r.
+
+    Its first fractal goes to ``r * (1 + dst_gap)``, and its second ``1 + dst_frac_gap`` further.
+    """
+
+    start_index: int = 0
+    repeat_times: int = 1
+    src_stride: int = 0
+    dst_gap: int = 0
+    dst_frac_gap: int = 0
+    addr_mode: int = 0
+
+
+class InitConstValueParams(NamedTuple):
+    """Runs of `block_num` blocks, with gaps. A block is 32 bytes in L1, and a fractal in L0."""
+
+    repeat_times: int = 0
+    block_num: int = 0
+    dst_gap: int = 0
+    init_value: float = 0
+
+
 class MmadParams(NamedTuple):
     """An m x k by k x n product. It starts from zero if `cmatrix_init_val`, and else adds on.
 
+    With `cmatrix_source` it adds on to the start of the bias table, and not to L0C.
     For the real pyasc 1.1.1, give the last three too, by keyword: otherwise it drops all six.
     """
 
@@ -56,15 +88,24 @@ class MmadParams(NamedTuple):
 
 
 class QuantModes(IntEnum):
-    """What `fixpipe` converts float32 to, if anything."""
+    """How `fixpipe` converts. A mode with a V takes a scale for each column, not one for all."""
 
     NoQuant = 0
     F322F16 = 1
     F322BF16 = 2
+    DEQF16 = 3  #: int32 to float16
+    VDEQF16 = 4
+    QF322B8_PRE = 5  #: float32 to 8 bits
+    VQF322B8_PRE = 6
+    REQ8 = 7  #: int32 to 8 bits
+    VREQ8 = 8
 
 
 class FixpipeParamsV220(NamedTuple):
-    """`src_stride` is the product's m, rounded up to 16; `dst_stride` is the pitch in GM."""
+    """`src_stride` is the product's m, rounded up to 16; `dst_stride` is the pitch in GM.
+
+    The `nd_num` matrices are `src_nd_stride` KiB apart in L0C and `dst_nd_stride` elements in GM.
+    """
 
     n_size: int
     m_size: int
@@ -98,13 +139,26 @@ _RANGES: dict[type, dict[str, tuple[int, int]]] = {
         "src_stride": (0, _MOST_16_BITS),
         "dst_gap": (0, _MOST_16_BITS),
     },
-    MmadParams: {"m": (0, 4095), "n": (0, 4095), "k": (0, 4095)},
+    LoadData2dTransposeParams: {
+        "start_index": (0, _MOST_16_BITS),
+        "repeat_times": (0, 255),
+        "src_stride": (0, _MOST_16_BITS),
+        "dst_gap": (0, _MOST_16_BITS),
+        "dst_frac_gap": (0, _MOST_16_BITS),
+    },
+    InitConstValueParams: dict.fromkeys(["repeat_times", "block_num", "dst_gap"], (0, 32_767)),
+    MmadParams: {"m": (0, 4095), "n": (0, 4095), "k": (0, 4095), "unit_flag": (0, 3)},
     FixpipeParamsV220: {
         "n_size": (0, 4095),
         "m_size": (0, 8192),
         "src_stride": (0, _MOST_16_BITS),
         "dst_stride": (1, 2**32 - 1),
         "quant_pre": (0, len(QuantModes) - 1),
+        "deq_scalar": (-(2**63), 2**64 - 1),
+        "nd_num": (0, _MOST_16_BITS),
+        "src_nd_stride": (0, 512),
+        "dst_nd_stride": (0, _MOST_16_BITS),
+        "unit_flag": (0, 3),
     },
 }
 # A call in which one of these is 0 does nothing, and then its strides may be 0 too.
@@ -112,8 +166,8 @@ _SIZES = {"nd_num", "n_value", "d_value", "n_size", "m_size"}
 # These are modelled only with their default values.
 _NOT_MODELLED: dict[type, tuple[str, ...]] = {
     LoadData2DParams: ("addr_mode",),
-    MmadParams: ("unit_flag", "cmatrix_source"),
-    FixpipeParamsV220: ("nd_num", "unit_flag", "is_channel_split"),
+    LoadData2dTransposeParams: ("addr_mode",),
+    FixpipeParamsV220: ("is_channel_split",),
 }
 
 

@@ -71,6 +71,8 @@ class TPosition(IntEnum):
     A2 = 2  #: the left matrix, in L0A
     B1 = 3  #: the right matrix, in L1
     B2 = 4  #: the right matrix, in L0B
+    C1 = 5  #: a bias or scales, in L1
+    C2 = 6  #: a bias, in the bias table
     CO1 = 7  #: the product, in L0C
     VECIN = 9
     VECOUT = 10

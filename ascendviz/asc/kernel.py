@@ -13,7 +13,9 @@ from ascendviz._support.types import Array
 from ascendviz.asc.arguments import from_torch
 from ascendviz.asc.enums import KernelType
 from ascendviz.asc.python_front_end import PythonFrontEnd
+from ascendviz.asc.reach import can_call
 from ascendviz.asc.scalars import active_compiler
+from ascendviz.asc.with_loops import with_loops
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.arrivals import Arrival
 from ascendviz.model.core import running
@@ -72,7 +74,8 @@ class Kernel(Launchable):
             raise NotModelled(
                 f"asc.jit's option {unknown[0] if unknown else kind} is not modelled."
             )
-        self.function, self.auto_sync, self.insert_sync = function, auto_sync, insert_sync
+        self.function = with_loops(function)
+        self.auto_sync, self.insert_sync = auto_sync, insert_sync
         self.options = options | {
             "auto_sync": auto_sync,
             "insert_sync": insert_sync,
@@ -83,7 +86,11 @@ class Kernel(Launchable):
         functools.update_wrapper(self, function)
 
     def bind(self, /, *args: Any, **kwargs: Any) -> FrontEnd:
-        front_end = PythonFrontEnd(self.function, args, kwargs, self.kernel_type, self.auto_sync)
+        kernel_type = self.kernel_type
+        if kernel_type is None and can_call(self.function, "register_matmul"):
+            kernel_type = "MIX_AIC_1_2"  # as pyasc decides
+        front_end = PythonFrontEnd(self.function, args, kwargs, kernel_type, self.auto_sync)
+        front_end.matmul_cube_only = bool(self.options["matmul_cube_only"])
         front_end.insert_sync = self.insert_sync
         return front_end
 

@@ -28,6 +28,7 @@ class PythonFrontEnd(FrontEnd):
     """A Python function with its arguments. Its lines and names are read from its frames."""
 
     insert_sync: bool | None = None  # None leaves it off until a `LocalTensorAuto` is made
+    matmul_cube_only = False
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class PythonFrontEnd(FrontEnd):
         """Call the function. Each core gets pointers, and its own copy of any `Struct`."""
         if self.insert_sync is not None:
             SyncInserter(core, self.insert_sync)
+        core.registers.matmul_cube_only = self.matmul_cube_only
         arguments = dict(self._bound.arguments)
         for name, value in arguments.items():
             if name in self.arrays:

@@ -41,6 +41,8 @@ _PRODUCER_AND_CONSUMER = {
     (TPosition.VECCALC, None): (MTE2, MTE3),  # from UB to UB, like the last (kernel_event.h)
     (TPosition.A1, None): (MTE2, MTE1),
     (TPosition.B1, None): (MTE2, MTE1),
+    (TPosition.C1, None): (MTE2, MTE1),
+    (TPosition.C2, None): (MTE1, M),
     (TPosition.A2, None): (MTE1, M),
     (TPosition.B2, None): (MTE1, M),
     (TPosition.CO1, None): (M, FIX),

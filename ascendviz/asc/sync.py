@@ -215,9 +215,14 @@ def get_sub_block_idx() -> int:
 
 def ascend_is_aic() -> bool:
     """Whether this is a cube core."""
-    return calling_core().is_cube
+    return _asks_if_cube(calling_core())
 
 
 def ascend_is_aiv() -> bool:
     """Whether this is a vector core."""
-    return not calling_core().is_cube
+    return not _asks_if_cube(calling_core())
+
+
+def _asks_if_cube(core: Core) -> bool:
+    core.registers.has_asked_kind = True  # see `adv.matmul_server`
+    return core.is_cube

@@ -145,6 +145,8 @@ def _struct(name: str, kind: Any) -> str:
     declared, initial = {}, {}
     for field, (hint, default) in fields.items():
         declared[field] = f"{_field_type(hint, is_template)} {field_name(name, field)}"
+        if derive.is_enum(first := derive.choices(hint)[0]) and default is not None:
+            default = first(default)  # pyasc gives some defaults as plain numbers
         has_default = isinstance(default, int | float | enum.Enum)
         initial[field] = derive.literal(default) if has_default else "{}"
 
@@ -168,6 +170,9 @@ def _struct(name: str, kind: Any) -> str:
         *constructors,
         f'void send() const {{ send_record("{name}", {", ".join(sent)}); }}',
     ]
+    if issubclass(kind, asc.Struct):  # a tiling, which the host fills in through methods
+        members += [f"ASCENDVIZ_ACCESSORS({field_name(name, field)})" for field in fields]
+        members.append(f"ASCENDVIZ_SAVING({cpp_name})")
     template = "template <class T> " if is_template else ""
     return "\n".join(
         [f"{template}struct {cpp_name} {{", *_indented(members), "};", *_aliases(name)]

@@ -15,6 +15,7 @@ from ascendviz.chip import Chip
 from ascendviz.cpp import faults, wire
 from ascendviz.cpp.device_memory import Allocation, DeviceMemory, nearest
 from ascendviz.cpp.front_end import CompiledFrontEnd, kernel_type_of
+from ascendviz.cpp.host_tilings import HostTilings
 from ascendviz.cpp.library import Library, Link
 from ascendviz.cpp.source import KernelSource, template_name
 from ascendviz.model.findings import BadArgument, Fault, Kind
@@ -38,7 +39,7 @@ class _MainCall(ctypes.Structure):
     )
 
 
-class Host:
+class Host(HostTilings):
     """A program's main(), and the services that its stand-ins for the runtime ask for.
 
     :param on_run: receives each launch.
@@ -52,7 +53,8 @@ class Host:
         on_run: Callable[[Run], None],
         on_fault: Callable[[Fault], None],
     ) -> None:
-        self._library, self._chip = library, chip
+        super().__init__(chip)
+        self._library = library
         self._on_run, self._on_fault = on_run, on_fault
         self._memory = DeviceMemory()
         self._tiling_key: int | None = None

@@ -4,6 +4,8 @@ By those rules ``asc.data_copy_pad`` is ``DataCopyPad``, and ``block_len`` is ``
 the language needs no row here.
 """
 
+from ascendviz.cpp import matmul_table
+
 #: C++ names. The first is used in messages, and all can be written. ``Class.name`` is a member.
 NAMES: dict[str, tuple[str, ...]] = {
     "arith_progression": ("ArithProgression", "Arange"),
@@ -18,10 +20,6 @@ NAMES: dict[str, tuple[str, ...]] = {
     "PipeID": ("pipe_t",),
     "QuantModes": ("QuantMode_t",),
     "SelMode": ("SELMODE",),
-    "TCubeTiling.k_a": ("Ka",),
-    "TCubeTiling.k_b": ("Kb",),
-    "TCubeTiling.m": ("M",),
-    "TCubeTiling.n": ("N",),
     "TPosition.VECCALC": ("VECCALC", "LCM"),
     "TPipe.alloc_event_id": ("AllocEventID",),
     "TPipe.fetch_event_id": ("FetchEventID",),
@@ -31,13 +29,13 @@ NAMES: dict[str, tuple[str, ...]] = {
     "get_tpipe_ptr": ("GetTPipePtr",),
     "ascend_is_aic": ("ASCEND_IS_AIC",),
     "ascend_is_aiv": ("ASCEND_IS_AIV",),
-    "register_matmul": ("REGIST_MATMUL_OBJ",),
     "dequant": ("AscendDequant",),
     "quant": ("AscendQuant",),
     "QuantConfig": ("AscendQuantConfig",),
     "rmsnorm": ("RmsNorm",),
     "softmax": ("SoftMax",),
     "SoftmaxTiling": ("SoftMaxTiling",),
+    **matmul_table.NAMES,
     "float16": ("half",),
     "bfloat16": ("bfloat16_t",),
     "float32": ("float",),
@@ -75,9 +73,10 @@ CONSTRUCTORS: dict[str, tuple[str, ...]] = {
 NOT_GENERATED = {
     *["ConstExpr", "DataType", "Field", "GlobalAddress", "Kernel", "KernelType", "Struct"],
     *["StructField", "ceildiv", "jit", "number", "pointer_cast", "range", "static_range"],
-    *["MatmulType", "ascend_is_aic", "ascend_is_aiv", "get_tpipe_ptr", "printf"],
     *["broadcast", "dequant", "dump_tensor", "erf", "log", "power", "quant", "rmsnorm", "sigmoid"],
     *["softmax", "softmax_flash_v2", "sum", "tanh"],
+    *matmul_table.NOT_GENERATED,
+    *["ascend_is_aic", "ascend_is_aiv", "get_tpipe_ptr", "printf"],
     *["GlobalTensor.get_phy_addr", "GlobalTensor.set_global_buffer"],
     *["GlobalTensor.get_value", "GlobalTensor.set_l2_cache_hint", "GlobalTensor.set_value"],
     *["LocalTensor.get_value", "LocalTensor.set_value"],
@@ -95,7 +94,6 @@ CLASS_TEMPLATES = {
     "TQueBind": "TPosition src, TPosition dst, int32_t depth, auto = 0",
     "TQue": "TPosition pos, int32_t depth, auto = 0",
     "TBuf": "TPosition pos = TPosition::VECCALC",
-    "Matmul": "class a, class b, class c, class = c",
 }
 
 #: Whole declarations, for calls and methods. How one reaches Python:
@@ -165,25 +163,6 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         "template <class = void> void Transpose(const Local &dst, const Local &src, "
         "const Local &sharedTmpBuffer, const TransposeParamsExt &params)",
     ),
-    "mmad": (
-        "template <class = void, class = void, class = void> "
-        "void Mmad(const Local &dst, const Local &fm, const Local &filter, "
-        "const MmadParams &params)",
-    ),
-    "fixpipe": (
-        "template <class = void, class = void, const FixpipeConfig &config = CFG_ROW_MAJOR> "
-        "void Fixpipe(const Global &dst, const Local &src, const FixpipeParamsV220 &params)",
-    ),
-    "register_matmul": (
-        "template <class Tiling = TCubeTiling, class... More> "
-        "void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
-        "const Tiling *tiling = nullptr, More &&...more) {"
-        ' if (tiling) call("register_matmul", *pipe, workspace, matmul, TCubeTiling(*tiling));'
-        ' else call("register_matmul", *pipe, workspace, matmul);'
-        " if constexpr (sizeof...(more) > 0) RegisterMatmul(pipe, workspace, more...); }",
-        "inline void RegisterMatmul(TPipe *pipe, Address workspace, const Handle &matmul, "
-        "std::nullptr_t) { RegisterMatmul(pipe, workspace, matmul); }",
-    ),
     "TQueBind.enque": (
         "template <class T> bool EnQue(const LocalTensor<T> &tensor) const",
         "template <TPosition srcUserPos, TPosition dstUserPos, class T> "
@@ -194,6 +173,7 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
         "template <TPosition srcUserPos, TPosition dstUserPos, class T> "
         "LocalTensor<T> DeQue() const",
     ),
+    **matmul_table.DECLARATIONS,
     "TBuf.get": (
         "template <class T> LocalTensor<T> Get() const",
         "template <class T> LocalTensor<T> Get(int64_t len) const",
@@ -208,18 +188,10 @@ DECLARATIONS: dict[str, tuple[str, ...]] = {
     ),
     "TPipe.alloc_event_id": ("template <HardEvent event> TEventID AllocEventID() const",),
     "TPipe.release_event_id": ("template <HardEvent event> void ReleaseEventID(int64_t id) const",),
-    "Matmul.init": (
-        "void Init(const TCubeTiling *tiling, const void * = nullptr) const "
-        '{ call(".init", *this, TCubeTiling(*tiling)); }',
-    ),
-    "Matmul.iterate_all": (
-        "template <bool sync = true> void IterateAll(const Global &tensor, int64_t enAtomic = 0, "
-        "bool enSequentialWrite = false) const",
-    ),
 }
 
 #: Headers of CANN that add nothing here to kernel_operator.h.
-HEADER_ALIASES = ("kernel_tiling/kernel_tiling.h", "lib/matmul_intf.h", "tiling/tiling_api.h")
+HEADER_ALIASES = ("kernel_tiling/kernel_tiling.h",)
 #: Likewise, as a pattern. Each of these costs a build one more run of the preprocessor.
 RARER_HEADERS = (
     r"(?:(?:lib|basic_api)/(?:\w+/)*)?kernel_\w+_intf\.h|lib/matmul/\w+\.h"

@@ -19,6 +19,7 @@ from ascendviz.model.buffers import Buffer, BufferState
 from ascendviz.model.cache import DataCache
 from ascendviz.model.checks.on_chip import OnChipCheck
 from ascendviz.model.clock import advanced, first_clock
+from ascendviz.model.cross_core import Counter
 from ascendviz.model.findings import BadArgument, Fault, Kind
 from ascendviz.model.flags import FlagSet
 from ascendviz.model.instruction import Instruction
@@ -49,6 +50,10 @@ def calling_core() -> Core:
     return core
 
 
+class KernelReturn(BaseException):
+    """Ends the calling core's kernel, as a ``return`` from it would."""
+
+
 class AbsentPipe(Pipe):
     """A pipe of the other kind of core."""
 
@@ -77,6 +82,10 @@ class Registers:
     labels: dict[Hashable, Any] = field(default_factory=dict)  # what calls attached to tensors
     sync_inserter: Any = None
     tpipe: Any = None
+    unit_flags: list[Any] = field(default_factory=list)  # see `asc.unit_flags`
+    matmul_cube_only: bool = False  # whether the kernel's cube cores drive Matmul themselves
+    matmul_site: int | None = None  # the line that registered its Matmul
+    has_asked_kind: bool = False  # whether it is a cube core, since that line
     at_exit: list[Callable[[], None]] = field(default_factory=list)  # for when the kernel returns
 
 
@@ -315,17 +324,27 @@ class Core:
         cross_core = self.machine.cross_core
         if not self.is_dropped(op):
             group = cross_core.group(self.index, flag, mode)
-            arrive = partial(cross_core.arrive, group, self.index, pipe)
-            subject = CrossCoreSet(self.record.ops.number(op), arrive)
-            self.issue(self.pipes[pipe], self.pipes[pipe].set_cross_core, subject)
+            self._issue_set(pipe, partial(cross_core.arrive, group), op)
+
+    def _issue_set(self, pipe: int, arrive: Callable[..., None], op: Op) -> None:
+        subject = CrossCoreSet(self.record.ops.number(op), partial(arrive, self.index, pipe))
+        self.issue(self.pipes[pipe], self.pipes[pipe].set_cross_core, subject)
 
     def cross_core_wait(self, flag: int | str, op: Op) -> None:
         """Issue nothing more until the flag has been set. The other pipes keep running."""
-        cross_core = self.machine.cross_core
-        counter = cross_core.counter(self.index, flag)
+        counter = self.machine.cross_core.counter(self.index, flag)
         if self.is_dropped(op):
             counter.skip()
-            return
+        else:
+            self.receive(counter, op)
+
+    def send(self, pipe: int, counter: Counter, op: Op) -> None:
+        """Signal one other core, on a library call's own counter, after a pipe's earlier work."""
+        self._issue_set(pipe, partial(self.machine.cross_core.post, counter), op)
+
+    def receive(self, counter: Counter, op: Op) -> None:
+        """Issue nothing more until a counter has a signal, and take that."""
+        cross_core = self.machine.cross_core
         if not counter.signals:
             self.machine.block(self.index, counter.signals.__len__, counter)
         signal, clock = cross_core.take(counter, self.scalar.clock[EPOCH])

@@ -126,6 +126,12 @@ class CrossCore:
             for receiver in group.receivers:
                 self._send(signal, self.counter(receiver, group.flag))
 
+    def post(
+        self, counter: Counter, core: int, pipe: int, clock: Clock, time: float, event: int
+    ) -> None:
+        """A set has run that goes straight to one counter, which cannot overflow."""
+        counter.signals.append(self._combine([Set(core, pipe, clock, time, event)]))
+
     def _note_order(self, group: Group, new: Set) -> None:
         old, turn = self.last_sets.get((group, new.core), (None, -1))
         self.last_sets[group, new.core] = new, turn + 1

@@ -37,11 +37,12 @@ class Kind(StrEnum):
     UNINITIALISED = auto()
     AUTO_SYNC = auto()
     OVERSIZED_TENSOR = auto()
+    NO_EFFECT = auto()
 
     @property
     def severity(self) -> str:
         """``error``, ``warning`` or ``note``."""
-        if self in (Kind.AUTO_SYNC, Kind.OVERSIZED_TENSOR):
+        if self in (Kind.AUTO_SYNC, Kind.OVERSIZED_TENSOR, Kind.NO_EFFECT):
             return "note"
         is_warning = self in (Kind.UNPAIRED_FLAG, Kind.DOUBLE_SET, Kind.UNINITIALISED)
         return "warning" if is_warning else "error"

@@ -68,6 +68,7 @@ class GlobalMemory:
             self.size += round_up(_span(group), ALIGNMENT) + ALIGNMENT  # a gap before the next
         self._pointers: list[StoredPointer] = []
         self._gap_bytes = 0
+        self._scratch: dict[str, Region] = {}
         # For a relaunch, each array has a copy of its first bytes, or else a checksum of them.
         self._first_bytes: dict[Region, Array] = {}
         self._checksums: dict[Region, Array] = {}
@@ -84,6 +85,22 @@ class GlobalMemory:
             reach = max(reach, start + region.size)
         groups += [[region] for region in self.regions if not len(region.bytes)]
         return sorted(groups, key=lambda group: min(region.number for region in group))
+
+    def scratch(self, name: str, size: int) -> Region:
+        """Bytes for a library call's own use, made when they are first asked for."""
+        if name not in self._scratch:
+            region = Region(len(self.regions), name, np.full(size, POISON, np.uint8))
+            region.address, region.is_saved = FIRST_ADDRESS + self.size, True
+            self.size += round_up(size, ALIGNMENT) + ALIGNMENT
+            self._first_bytes[region] = np.array(POISON, np.uint8)
+            self._scratch[name] = region
+            self.regions.append(region)
+        return self._scratch[name]
+
+    @property
+    def given(self) -> list[Region]:
+        """The regions that the launch was given: all but the scratch ones."""
+        return self.regions[: len(self.regions) - len(self._scratch)]
 
     def sharing(self, region: Region) -> list[Region]:
         """The regions in one allocation with `region`, itself included."""
@@ -165,7 +182,7 @@ class GlobalMemory:
 
     def as_at_the_start(self) -> "GlobalMemory":
         """New arrays that hold what these held at the launch, and overlap as these do."""
-        arrays = {region.name: region.array for region in self.regions}
+        arrays = {region.name: region.array for region in self.given}
         for group in self._allocations:
             if not isinstance(group[0].array, Placeholder):
                 allocation = np.empty(_span(group), np.uint8)

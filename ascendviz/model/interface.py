@@ -1,7 +1,7 @@
 """What a core can see of the machine around it. `machine.Machine` is the one implementation."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from ascendviz.chip import Chip
 from ascendviz.model.cache import CacheLog
@@ -23,6 +23,7 @@ class Machine(Protocol):
     findings: Findings
     cross_core: CrossCore
     cache_log: CacheLog
+    shared: dict[object, Any]  # what a library call keeps for all the cores of a launch
     reordering: Reordering | None  # only in a replay
     kernel_type: str | None  # as the kernel declares it, if it does
     now: float

@@ -8,15 +8,17 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 from greenlet import getcurrent, greenlet
 
 from ascendviz.model.cache import CacheLog
 from ascendviz.model.checks import at_exit, hangs, loops
-from ascendviz.model.core import Core, Settings, running
+from ascendviz.model.core import Core, KernelReturn, Settings, running
 from ascendviz.model.cross_core import CrossCore
 from ascendviz.model.findings import Fault, Findings, Kind
 from ascendviz.model.launch import Launch
@@ -54,6 +56,7 @@ class Machine:
         self.findings = Findings(self.record.sites, self.roster, self._front_end.spell)
         self.cross_core = CrossCore(self.roster, self.record, self.findings)
         self.cache_log = CacheLog()
+        self.shared: dict[object, Any] = {}
         self.reordering = None
         if launch.overtaken:
             self.reordering = Reordering(launch.overtaken, self.cross_core.snapshots)
@@ -105,6 +108,7 @@ class Machine:
             for layout in self._layouts.values():
                 layout.release()
             self._layouts.clear()
+            self.shared.clear()
         end = max(log.end for log in self.logs)
         while self.next_arrival <= end:
             self._land()
@@ -162,7 +166,8 @@ class Machine:
         running.set(core)
         try:
             with np.errstate(all="ignore"):  # the chip overflows in silence
-                self._front_end.run_kernel(core)
+                with suppress(KernelReturn):
+                    self._front_end.run_kernel(core)
                 core.site = self._kernel_site
                 with core.as_one_call():
                     while core.registers.at_exit:

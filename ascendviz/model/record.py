@@ -20,7 +20,8 @@ from ascendviz.model.footprint import Footprint
 PIPES = ("S", "V", "MTE2", "MTE3", "MTE1", "M", "FIX")
 S, V, MTE2, MTE3, MTE1, M, FIX = range(len(PIPES))
 VECTOR_PIPES, CUBE_PIPES = (S, MTE2, V, MTE3), (S, MTE2, MTE1, M, FIX, MTE3)  # as data flows
-MEMORY_AT = {"A1": "L1", "B1": "L1", "A2": "L0A", "B2": "L0B", "CO1": "L0C"}  # the rest: UB
+# Every other position is in UB. BT is the bias table.
+MEMORY_AT = {"A1": "L1", "B1": "L1", "C1": "L1", "A2": "L0A", "B2": "L0B", "C2": "BT", "CO1": "L0C"}
 EPOCH = len(PIPES)  # a clock's last entry: which snapshot of the other cores it has seen
 NONE = -1  # no event
 T = TypeVar("T")
@@ -74,7 +75,7 @@ class Extent(NamedTuple):
 
     @property
     def memory(self) -> str:
-        """UB, L1, L0A, L0B or L0C."""
+        """UB, L1, L0A, L0B, L0C or BT."""
         return MEMORY_AT.get(self.position, "UB")
 
     def elements(self, start: int, end: int, itemsize: int) -> str:

@@ -59,6 +59,6 @@ def replay(run: Run, finding: Finding | None = None) -> Damage:
         launch = replace(launch, landings=late)
     first, replayed = run.relaunch(), simulate(launch)  # the caller may have changed its own arrays
     arriving = {d.region.name for landing in launch.landings for d in landing.deliveries}
-    names = [region.name for region in launch.memory.regions if region.name not in arriving]
+    names = [region.name for region in launch.memory.given if region.name not in arriving]
     masks = {name: differs(first.array(name), replayed.array(name)) for name in names}
     return Damage(first, replayed, {name: mask for name, mask in masks.items() if mask.any()})

@@ -14,6 +14,7 @@ from ascendviz.asc.enums import KernelType
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.core import running
 from ascendviz.model.findings import NotModelled
+from ascendviz.scripts.host_library import host_names
 
 Refuse = Callable[[NotModelled], NoReturn]
 PLATFORMS = (
@@ -154,6 +155,7 @@ class Importer:
             "asc.language": language | {"KnownTypes": dtypes},
             "asc.language.adv": adv,
             "asc.lib": {},
+            "asc.lib.host": host_names(lambda: device.chip),
             "asc.lib.runtime": device.runtime(),
             "asc.runtime": {},
             "asc.runtime.config": config | {"set_platform": device.set_platform},

@@ -84,7 +84,7 @@ def _memories(run: Run, core: int) -> list[_Memory]:
         if buffer.memory in memories:
             name = buffer.position if buffer.name == UNNAMED else buffer.name
             memories[buffer.memory].rows.setdefault(name, []).append(buffer)
-    return list(memories.values())
+    return [memory for memory in memories.values() if memory.name != "BT" or memory.rows]
 
 
 def _title(run: Run, memories: list[_Memory]) -> str:

@@ -68,7 +68,7 @@ def test_a_field_is_held_to_its_published_range(name, field):
         ("fixpipe", {"src": ("CO1", asc.float32, 8)}, "64-byte boundary"),
         ("fixpipe", {"dst": ("GM", asc.half, 0)}, "NoQuant writes float32"),
         ("fixpipe", {"quant_pre": asc.QuantModes.F322BF16}, "writes bfloat16"),
-        ("fixpipe", {"quant_pre": 7}, "quant_pre is 7"),
+        ("fixpipe", {"quant_pre": 9}, "quant_pre is 9"),
         ("fixpipe", {"dst_stride": 15}, "rows of 16 elements overlap"),
     ],
 )
@@ -101,11 +101,7 @@ def test_a_size_of_zero_touches_nothing(name, changes):
         ("data_copy", {"src": ("B1", asc.half, 0)}),
         ("load_data", {"src": ("GM", asc.half, 0)}),
         ("load_data", {"addr_mode": 1}),
-        ("mmad", {"unit_flag": 3}),
-        ("mmad", {"cmatrix_source": True}),
         ("fixpipe", {"dst": ("A1", asc.half, 0)}),
-        ("fixpipe", {"nd_num": 2}),
-        ("fixpipe", {"unit_flag": 3}),
         ("fixpipe", {"is_channel_split": True}),
     ],
 )

@@ -25,6 +25,27 @@ def test_matmul_on_random_shapes(flips):
         np.testing.assert_array_equal(c, want.astype(np.float32).astype(c.dtype), str(shape))
 
 
+@pytest.mark.parametrize("flips", list(product([False, True], repeat=2)))
+@pytest.mark.parametrize(("dtype", "result"), [(np.int8, np.int32), (np.float32, np.float32)])
+def test_matmul_of_8_and_32_bits(dtype, result, flips):
+    rng = np.random.default_rng(sum(flips))
+    shapes = [(1, 1, 1), (130, 260, 600), *rng.integers(1, 150, (12, 3)).tolist()]
+    for seed, shape in enumerate(shapes):
+        base = (0, 0, 0) if seed < 2 else (16 * rng.integers(1, 5, 3)).tolist()
+        a, b, want = operands(shape, dtype, flips, seed)
+        c = np.empty(want.shape, result)
+        assert not av.launch(matmul, 1, a, b, c, shape, flips, base, outputs=[c]).findings
+        np.testing.assert_array_equal(c, want, str((shape, base)))
+
+
+@pytest.mark.parametrize(("atomic", "combine"), [(2, np.maximum), (3, np.minimum)])
+def test_atomic_max_and_min(atomic, combine):
+    a, b, want = operands((20, 33, 50))
+    c = np.ones(want.shape, np.float32)
+    assert not matmul[1](a, b, c, (20, 33, 50), atomic=atomic).findings
+    np.testing.assert_array_equal(c, combine(1, want))
+
+
 def test_atomic_matmuls_of_several_cores_add_up():
     a, b, want = operands((20, 33, 50))
     c = np.ones(want.shape, np.float32)
@@ -39,7 +60,9 @@ def test_a_pitch_too_long_for_one_copy():
     shape = (2, 3, 66_000)
     a, b, want = operands(shape, flips=(False, True))
     c = np.empty(want.shape, np.float32)
-    matmul[1](a, b, c, shape, (False, True), (16, 16, 1024))
+    arguments = a, b, c, shape, (False, True), (16, 16, 1024)
+    assert "intrinsics_check" in av.launch(matmul, 1, *arguments, strict=False).errors[0].remedy
+    matmul[1](*arguments, config=asc.adv.get_mdl_config(intrinsics_limit=True))
     np.testing.assert_array_equal(c, want)
 
 

@@ -104,7 +104,15 @@ def test_no_name_of_the_language_is_missing():
     words = set(re.findall(r"\w+", written + " ".join(headers.generated().values())))
     only_in_python = {"ConstExpr", "DataType", "Field", "GlobalAddress", "Kernel", "KernelType"}
     only_in_python |= {"Struct", "StructField", "ceildiv", "jit", "number", "pointer_cast"}
-    only_in_python |= {"range", "static_range", "printf", "LocalTensorAuto", "array", "ShapeInfo"}
+    only_in_python |= {
+        "property",
+        "range",
+        "static_range",
+        "printf",
+        "LocalTensorAuto",
+        "array",
+        "ShapeInfo",
+    }
     for name, thing in language().items():
         if name in only_in_python or not callable(thing):
             continue

@@ -32,7 +32,20 @@ class Upgrade(NamedTuple):
     changelog: str  # words of its upgrade step
 
 
-UPGRADES: list[Upgrade] = []
+UPGRADES = [
+    Upgrade(
+        "12_bug_clinic",
+        "asc.adv.Matmul(",
+        "asc.adv.MatmulImpl(",
+        "change `asc.adv.Matmul(` to `asc.adv.MatmulImpl(`",
+    ),
+    Upgrade(
+        "12_bug_clinic",
+        "asc.adv.register_matmul(asc.TPipe(), workspace, product, tiling)",
+        "asc.TPipe()\n    product.init(tiling)",
+        "calls `register_matmul` with two: `asc.TPipe()` and `product.init(tiling)`",
+    ),
+]
 
 
 def upgraded(lesson):

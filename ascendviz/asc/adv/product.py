@@ -1,20 +1,18 @@
 """The parts from which `Matmul` computes a product: the cube's instructions, and flags.
 
-It cuts C into tiles that fit L0C, and cuts K twice: into steps that fit L1, and those into steps
+It cuts C into tiles that fit L0C, and cuts K twice: into steps that fit L1, and those into parts
 that fit L0A and L0B. Every buffer has two slots, so loading, moving and multiplying all overlap.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ascendviz.asc import cube, dtypes
-from ascendviz.asc.cube_params import (
-    FixpipeParamsV220,
-    LoadData2DParams,
-    MmadParams,
-    Nd2NzParams,
-    QuantModes,
-)
+from ascendviz.asc.adv.operands import Operand, decode_moves, load_row
+from ascendviz.asc.copies import DataCopyParams
+from ascendviz.asc.cube_loads import decode_bias_move
+from ascendviz.asc.cube_params import FixpipeParamsV220, MmadParams, QuantModes
+from ascendviz.asc.cube_stores import issue_fixpipe
 from ascendviz.asc.decode import decoded
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.enums import TPosition
@@ -23,30 +21,82 @@ from ascendviz.asc.tensors import GlobalTensor, LocalTensor, tensor_in
 from ascendviz.chip import FRACTAL_ROWS
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core
-from ascendviz.model.instruction import Instruction
+from ascendviz.model.findings import NotModelled
 from ascendviz.model.pipe import Flag
 from ascendviz.model.record import FIX, MTE1, MTE2, M
 from ascendviz.tiling import Piece, ceil_div, round_up, tiles
 
 Pair = tuple[LocalTensor, LocalTensor]  # a part of A, and a part of B
 cached_tiles = lru_cache(1024)(tiles)
-QUANT_MODE_OF = {
-    dtypes.float32: QuantModes.NoQuant,
-    dtypes.float16: QuantModes.F322F16,
-    dtypes.bfloat16: QuantModes.F322BF16,
-}
+ATOMIC_KINDS = {1: "add", 2: "max", 3: "min"}  # by `en_atomic`
 
 
-class DoubleBuffer:
-    """The flags of two slots, which one pipe fills and another empties, in turns."""
+class Cutting(NamedTuple):
+    """How a product is cut: C into tiles, and K into steps and their parts."""
 
-    def __init__(self, core: Core, producer: int, consumer: int) -> None:
-        self._core = core
+    tile_m: int
+    tile_n: int
+    step_k: int
+    part_k: int
+    goes_down_first: bool
+
+
+class Job(NamedTuple):
+    """All that one product depends on. It does not change while a cube core works on it."""
+
+    a: Operand
+    b: Operand
+    m: int
+    n: int
+    k: int
+    cutting: Cutting
+    bias: GlobalTensor | None
+    conversion: QuantModes
+    scales: GlobalTensor | int  # one for each column of C, or one for all
+
+    def tiles(self) -> tuple[tuple[Piece, Piece], ...]:
+        """The rows and columns of each tile of C, in the order in which they are computed."""
+        return _tiles_of(self.m, self.n, self.cutting)
+
+
+@lru_cache(1024)
+def _tiles_of(m: int, n: int, cutting: Cutting) -> tuple[tuple[Piece, Piece], ...]:
+    down, across = cached_tiles(m, cutting.tile_m), cached_tiles(n, cutting.tile_n)
+    if cutting.goes_down_first:
+        return tuple((rows, columns) for columns in across for rows in down)
+    return tuple((rows, columns) for rows in down for columns in across)
+
+
+class Target(NamedTuple):
+    """Where a tile of C goes."""
+
+    first: GlobalTensor
+    pitch: int
+    atomic: int = 0  # as `en_atomic`
+
+
+class Sum(NamedTuple):
+    """A tile of C in L0C. The cube works on `m` x `n`, which may be a little larger."""
+
+    owner: object
+    tensor: LocalTensor
+    halves: list[int]
+    rows: Piece
+    columns: Piece
+    m: int
+    n: int
+
+
+class Slots:
+    """The flags of a buffer's slots, which one pipe fills and another empties, in turns."""
+
+    def __init__(self, core: Core, producer: int, consumer: int, count: int = 2) -> None:
+        self._core, self._count = core, count
         self._filled = self._reserve(producer, consumer)
-        self._emptied = [self._reserve(consumer, producer) for _ in range(2)]
-        self._slot = 1
+        self._emptied = [self._reserve(consumer, producer) for _ in range(count)]
+        self._slot = -1
         for flag in self._emptied:
-            core.set_flag(flag)  # both start empty
+            core.set_flag(flag)  # all start empty
 
     def _reserve(self, source: int, target: int) -> Flag:
         flag = self._core.flags(source, target).lowest_free()
@@ -55,7 +105,7 @@ class DoubleBuffer:
 
     def take(self) -> int:
         """The producer waits until the next slot is empty."""
-        self._slot = 1 - self._slot
+        self._slot = (self._slot + 1) % self._count
         self._core.wait_flag(self._emptied[self._slot])
         return self._slot
 
@@ -70,137 +120,169 @@ class DoubleBuffer:
     def close(self) -> None:
         for flag in self._emptied:
             self._core.wait_flag(flag)
+        for flag in (self._filled, *self._emptied):
+            flag.reserved = False
 
 
 class CubeBuffers:
     """All of a cube core's L1 and L0. The `Matmul` objects of one kernel share it."""
 
     def __init__(self, core: Core, pipe: TPipe) -> None:
-        def claim(position: TPosition, slots: int, size: int) -> list[Buffer]:
-            name = f"Matmul {position.name}"
-            return pipe._place(core, lambda: name, position, slots, size // slots)
+        self._core, self._pipe, chip = core, pipe, core.chip
+        self.a1 = self._claim(TPosition.A1, 2, chip.l1_bytes // 2)
+        self.b1 = self._claim(TPosition.B1, 2, chip.l1_bytes // 2)
+        self.a2 = self._claim(TPosition.A2, 2, chip.l0a_bytes)
+        self.b2 = self._claim(TPosition.B2, 2, chip.l0b_bytes)
+        (self.c,) = self._claim(TPosition.CO1, 1, chip.l0c_bytes)
+        self.l1 = Slots(core, MTE2, MTE1)
+        self.l0 = Slots(core, MTE1, M)
+        self.l0c = Slots(core, M, FIX)
+        self.held: Sum | None = None  # the tile that has not been written out yet
+        pipe._on_destroy += [self.drop_tile, self.l1.close, self.l0.close, self.l0c.close]
 
-        chip = core.chip
-        self.a1 = claim(TPosition.A1, 2, chip.l1_bytes // 2)
-        self.b1 = claim(TPosition.B1, 2, chip.l1_bytes // 2)
-        self.a2 = claim(TPosition.A2, 2, chip.l0a_bytes)
-        self.b2 = claim(TPosition.B2, 2, chip.l0b_bytes)
-        (self.c,) = claim(TPosition.CO1, 1, chip.l0c_bytes)
-        self.l1 = DoubleBuffer(core, MTE2, MTE1)
-        self.l0 = DoubleBuffer(core, MTE1, M)
-        self.l0c = DoubleBuffer(core, M, FIX)
-        pipe._on_destroy += [self.l1.close, self.l0.close, self.l0c.close]
+    def _claim(self, position: TPosition, slots: int, size: int) -> list[Buffer]:
+        name = f"Matmul {position.name}"
+        return self._pipe._place(self._core, lambda: name, position, slots, size // slots)
+
+    @cached_property
+    def bias_table(self) -> tuple[Buffer, Slots]:
+        (buffer,) = self._claim(TPosition.C2, 1, self._core.chip.bt_bytes)
+        slots = Slots(self._core, MTE1, M, count=1)
+        self._pipe._on_destroy.append(slots.close)
+        return buffer, slots
+
+    def release_tile(self, tile: Sum) -> None:
+        self.held = None
+        for half in tile.halves:
+            self.l0c.release(half)
+
+    def drop_tile(self) -> None:
+        """Forget a tile that nobody has fetched."""
+        if self.held:
+            self.l0c.hand_over()
+            self.release_tile(self.held)
 
 
 def _whole(buffer: Buffer, dtype: DataType, skipped_bytes: int = 0) -> LocalTensor:
     return tensor_in(buffer, dtype, buffer.start + skipped_bytes, buffer.end)
 
 
-class Operand(NamedTuple):
-    """A or B in GM. Its *outer* axis is M for A, and N for B."""
-
-    tensor: GlobalTensor
-    pitch: int
-    k_is_last: bool
-
-    def load(self, core: Core, l1: LocalTensor, outer: Piece, k: Piece) -> None:
-        """Cut a part of it into fractals in L1."""
-        rows, columns = (outer, k) if self.k_is_last else (k, outer)
-        source = self.tensor[rows.start * self.pitch + columns.start]
-        if self.pitch < 2**16:
-            cube.copy_nd_to_nz(core, l1, source, _cutting(rows.size, columns.size, self.pitch))
-            return
-        one_row = _cutting(rows.size, columns.size, columns.size)._replace(n_value=1)
-        for row in range(rows.size):  # the pitch does not fit its 16-bit field
-            cube.copy_nd_to_nz(core, l1[row * FRACTAL_ROWS], source[row * self.pitch], one_row)
-
-
-@lru_cache(1024)
-def _cutting(rows: int, columns: int, pitch: int) -> Nd2NzParams:
-    return Nd2NzParams(1, rows, columns, 0, pitch, round_up(rows, FRACTAL_ROWS), 1, 0)
-
-
-class _Axis(NamedTuple):
-    """An axis of an operand, in fractals: how many there are, and their strides."""
-
-    length: int
-    l1_stride: int
-    l0_stride: int
-
-
-def _decode_moves(
-    core: Core, l0: LocalTensor, l1: LocalTensor, outer: int, k: Piece, l1_k: int, k_is_last: bool
-) -> list[Instruction]:
-    """The `load_data` calls that put part `k` of an operand in L1 into the cube's order."""
-    is_a = l0.buffer.extent.memory == "L0A"
-    outers, ks = ceil_div(outer, FRACTAL_ROWS), ceil_div(k.size, FRACTAL_ROWS)
-    along_outer = _Axis(outers, 1 if k_is_last else ceil_div(l1_k, FRACTAL_ROWS), ks if is_a else 1)
-    along_k = _Axis(ks, outers if k_is_last else 1, 1 if is_a else outers)
-    first = k.start // FRACTAL_ROWS * along_k.l1_stride
-    calls, repeats = sorted([along_outer, along_k])  # one call covers the longer axis
-    if along_outer == _Axis(outers, 1, 1) and along_k == _Axis(ks, outers, outers):
-        calls, repeats = _Axis(1, 0, 0), _Axis(outers * ks, 1, 1)  # they are in order already
-    moves = []
-    for call in range(calls.length):
-        params = LoadData2DParams(
-            start_index=first + call * calls.l1_stride,
-            repeat_times=repeats.length,
-            src_stride=repeats.l1_stride,
-            dst_gap=repeats.l0_stride - 1,
-            if_transpose=not k_is_last,
-        )
-        target = l0[call * calls.l0_stride * FRACTAL_ROWS**2]
-        moves.append(cube.decode_load_data(core, target, l1, params))
-    return moves
-
-
 class Product:
-    """The steps of one call of `Matmul.iterate_all`. `Matmul._one_tile` puts them in order."""
+    """The steps of one `Job` on a cube core. `MatmulImpl._one_tile` puts them in order."""
 
-    def __init__(
-        self, core: Core, buffers: CubeBuffers, a: Operand, b: Operand, k: int, base_k: int
-    ) -> None:
-        self.core, self.buffers, self.a, self.b = core, buffers, a, b
-        self.dtype, chip = a.tensor.dtype, core.chip
-        parts_in_l1 = chip.l1_bytes // 2 // max(chip.l0a_bytes, chip.l0b_bytes)
-        self.steps = cached_tiles(k, parts_in_l1 * base_k)
+    def __init__(self, core: Core, buffers: CubeBuffers, owner: object, job: Job) -> None:
+        self.core, self.buffers, self.owner, self.job = core, buffers, owner, job
+        self.dtype = job.a.tensor.dtype
+        self.sum_dtype = cube.ACCUMULATOR_OF[self.dtype]
+        self.steps = cached_tiles(job.k, job.cutting.step_k)
 
-    def take_l0c(self, m: int, n: int) -> tuple[LocalTensor, list[int]]:
-        """Room for a tile of C, and the halves of L0C that it takes.
+    def parts_of(self, step: Piece) -> list[Piece]:
+        return cached_tiles(step.size, self.job.cutting.part_k)
 
-        A small tile takes one half, so that the last tile can be written out meanwhile.
+    def take_l0c(self, rows: Piece, columns: Piece, adds_on: bool) -> Sum:
+        """Room for a tile of C; or, to add on, the tile that is there.
+
+        A small tile takes half of L0C, so that the last tile can be written out meanwhile.
         """
+        buffers = self.buffers
+        if buffers.held:
+            if buffers.held.owner is not self.owner:
+                raise NotModelled(
+                    "A product between another Matmul's iterate and its get_tensor_c is not "
+                    "modelled."
+                )
+            if adds_on:
+                return buffers.held
+            buffers.drop_tile()
+        m = self.job.a.padded(max(rows.size, 2))  # with m = 1, mmad would not read fractals
+        n = self.job.b.padded(columns.size)
         half_bytes = self.core.chip.l0c_bytes // 2
-        size = round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * dtypes.float32.itemsize
-        halves = [self.buffers.l0c.take() for _ in range(ceil_div(size, half_bytes))]
-        return _whole(self.buffers.c, dtypes.float32, min(halves) * half_bytes), halves
+        size = round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * self.sum_dtype.itemsize
+        if size > 2 * half_bytes:
+            raise NotModelled(f"An 8-bit tile that is padded to {m} x {n} is not modelled.")
+        halves = [buffers.l0c.take() for _ in range(ceil_div(size, half_bytes))]
+        tensor = _whole(buffers.c, self.sum_dtype, min(halves) * half_bytes)
+        buffers.held = Sum(self.owner, tensor, halves, rows, columns, m, n)
+        return buffers.held
 
-    def load_l1(self, slot: int, rows: Piece, columns: Piece, step: Piece) -> Pair:
+    def load_l1(self, slot: int, tile: Sum, step: Piece) -> Pair:
         """Load one step of K of both operands."""
         a1 = _whole(self.buffers.a1[slot], self.dtype)
         b1 = _whole(self.buffers.b1[slot], self.dtype)
-        self.a.load(self.core, a1, rows, step)
-        self.b.load(self.core, b1, columns, step)
+        self.job.a.load(self.core, a1, tile.rows, step)
+        self.job.b.load(self.core, b1, tile.columns, step)
         return a1, b1
 
-    def move_to_l0(self, slot: int, in_l1: Pair, m: int, n: int, step: Piece, part: Piece) -> Pair:
+    def move_to_l0(self, slot: int, in_l1: Pair, tile: Sum, step: Piece, part: Piece) -> Pair:
         """Move one part of that step."""
-        core, (a1, b1) = self.core, in_l1
+        core, job, (a1, b1) = self.core, self.job, in_l1
         a2 = _whole(self.buffers.a2[slot], self.dtype)
         b2 = _whole(self.buffers.b2[slot], self.dtype)
-        for move in decoded(core, _decode_moves, a2, a1, m, part, step.size, self.a.k_is_last):
+        for move in decoded(core, decode_moves, a2, a1, tile.m, part, step.size, job.a.k_is_last):
             core.execute(move)
-        for move in decoded(core, _decode_moves, b2, b1, n, part, step.size, self.b.k_is_last):
+        for move in decoded(core, decode_moves, b2, b1, tile.n, part, step.size, job.b.k_is_last):
             core.execute(move)
         return a2, b2
 
-    def multiply(self, total: LocalTensor, in_l0: Pair, params: MmadParams) -> None:
-        instruction = decoded(self.core, cube.decode_mmad, total, *in_l0, params)
-        self.core.execute(instruction)
-        if not instruction.orders_itself:
-            self.core.barrier(M)
+    def load_bias(self, tile: Sum) -> LocalTensor | None:
+        """Bring the tile's part of the bias, if there is one, through L1 to the bias table."""
+        if self.job.bias is None:
+            return None
+        core, bias, l1 = self.core, self.job.bias, self.buffers.l1
+        buffer, table = self.buffers.bias_table
+        slot = l1.take()
+        in_l1 = _whole(self.buffers.b1[slot], bias.dtype)
+        load_row(core, in_l1, bias, tile.columns)
+        l1.hand_over()
+        table.take()
+        in_table = _whole(buffer, self.sum_dtype)
+        burst = DataCopyParams(1, ceil_div(tile.n * bias.dtype.itemsize, cube.BIAS_BYTES))
+        core.execute(decoded(core, decode_bias_move, in_table, in_l1, burst))
+        table.hand_over()
+        l1.release(slot)
+        return in_table
 
-    def store(self, target: GlobalTensor, total: LocalTensor, m: int, n: int, pitch: int) -> None:
-        mode = QUANT_MODE_OF[target.dtype]
-        params = FixpipeParamsV220(n, m, round_up(m, FRACTAL_ROWS), pitch, mode)
-        cube.issue_fixpipe(self.core, target, total, params)
+    def multiply(
+        self, tile: Sum, in_l0: Pair, k: int, is_first: bool, bias: LocalTensor | None
+    ) -> None:
+        """The first product of a tile starts from the bias, or from zero. The others add on."""
+        bias = bias if is_first else None
+        params = MmadParams(tile.m, tile.n, k, 0, False, is_first and bias is None)
+        k_is_padded = not self.job.a.k_is_last
+        core = self.core
+        mmad = decoded(core, cube.decode_mmad, tile.tensor, *in_l0, params, bias, k_is_padded)
+        core.execute(mmad)
+        if not mmad.orders_itself:
+            core.barrier(M)
+        if bias is not None:
+            self.buffers.bias_table[1].release(0)
+
+    def store(self, tile: Sum, target: Target) -> None:
+        """Write a tile out, and free its place in L0C."""
+        core, job, registers = self.core, self.job, self.core.registers
+        scales = job.scales
+        sizes = tile.columns.size, tile.rows.size, round_up(tile.m, FRACTAL_ROWS), target.pitch
+        self.buffers.l0c.hand_over()
+        before = registers.atomic, registers.atomic_kind
+        if target.atomic:
+            registers.atomic = target.first.dtype
+            registers.atomic_kind = ATOMIC_KINDS[target.atomic]
+        if isinstance(scales, int):
+            params = FixpipeParamsV220(*sizes, job.conversion, scales)
+            issue_fixpipe(core, target.first, tile.tensor, params)
+        else:
+            self._store_by_column(tile, target, FixpipeParamsV220(*sizes, job.conversion), scales)
+        registers.atomic, registers.atomic_kind = before
+        self.buffers.release_tile(tile)
+
+    def _store_by_column(
+        self, tile: Sum, target: Target, params: FixpipeParamsV220, scales: GlobalTensor
+    ) -> None:
+        core, l1 = self.core, self.buffers.l1
+        slot = l1.take()
+        in_l1 = _whole(self.buffers.b1[slot], dtypes.uint64)
+        load_row(core, in_l1, scales, tile.columns)
+        core.order(MTE2, FIX)
+        issue_fixpipe(core, target.first, tile.tensor, params, in_l1)
+        core.order(FIX, MTE1)  # which frees the slot
+        l1.release(slot)

@@ -10,7 +10,7 @@ ASCENDVIZ_BEGIN_UNWATCHED
 #include "ascendviz/tensors.h"
 #include "ascendviz/tiling_macros.h"
 #include "generated/structs.h"
-#include "ascendviz/matmul_type.h"
+#include "ascendviz/matmul_config.h"
 #include "generated/classes.h"
 
 namespace AscendC {
@@ -44,6 +44,7 @@ inline GM_ADDR GetSysWorkSpacePtr() {
 
 #include "generated/calls.h"
 #include "ascendviz/library.h"
+#include "ascendviz/matmul.h"
 #include "ascendviz/vector_calls.h"
 ASCENDVIZ_END_UNWATCHED
 

@@ -1,5 +1,6 @@
 """Explaining a run in which no core can move."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,17 @@ from ascendviz.model.region import Region
 MOST_NAMED = 6
 
 
+class Serving(NamedTuple):
+    """What a cube core awaits while it serves requests. Mostly its clients are at fault."""
+
+    explain: Callable[[], Words | None]  # the finding, if the fault is its own
+    reminder: str  # for a finding about cores that may be waiting for this one
+
+
 def report(machine: Machine, stuck: dict[Core, object], has_faulted: bool) -> None:
     """Say why. `stuck` gives what each core awaits, and `has_faulted` whether one was stopped."""
-    cores = sorted(stuck, key=lambda core: core.index)
+    servers = {core: awaited for core, awaited in stuck.items() if isinstance(awaited, Serving)}
+    cores = sorted(stuck.keys() - servers.keys(), key=lambda core: core.index)
     # A core that only waits for a stuck or stopped core is not a second bug.
     held_up = {c: a for c in cores if isinstance(a := stuck[c], Counter) and c.is_clear()}
     polling = {c: a for c in cores if isinstance(a := stuck[c], Poll)}
@@ -35,11 +44,20 @@ def report(machine: Machine, stuck: dict[Core, object], has_faulted: bool) -> No
             _report_flags(core, stuck[core], aside)
 
     events = {core: _log_cross_core_wait(core, counter) for core, counter in held_up.items()}
-    if held_up and len(held_up) == len(stuck) and not has_faulted:
-        _report_cross_core(machine, held_up, events)
+    if len(held_up) == len(cores) and not has_faulted and not _report_servers(servers) and held_up:
+        reminders = {server.reminder for server in servers.values()}
+        _report_cross_core(machine, held_up, events, *reminders)
     found = [finding for finding in machine.findings.all if finding.kind is Kind.HANG]
     if found:  # so that a timeline shows those cores waiting too
         found[-1].examples += [(event,) for event in events.values()]
+
+
+def _report_servers(servers: dict[Core, Serving]) -> bool:
+    """Returns whether any is at fault."""
+    faults = {core: words for core, server in servers.items() if (words := server.explain())}
+    for core, words in faults.items():
+        core.findings.add(Kind.HANG, [core.site], [core.index], words)
+    return bool(faults)
 
 
 def _log_endless_wait(pipe: Pipe, op: int, site: int, issued: float) -> int:
@@ -194,14 +212,14 @@ def _remedy_for_wait(core: Core, flag: Flag, is_cycle: bool) -> str:
 
 def _log_cross_core_wait(core: Core, counter: Counter) -> int:
     if isinstance(counter.flag, str):
-        op = Op("sync_all", Role.WAIT)
+        op = Op(counter.flag.split()[0], Role.WAIT)
     else:
         op = Op("cross_core_wait_flag", Role.WAIT, (("flag", counter.flag),))
     return _log_endless_wait(core.scalar, core.record.ops.number(op), core.site, core.scalar.free)
 
 
 def _report_cross_core(
-    machine: Machine, waiting: dict[Core, Counter], events: dict[Core, int]
+    machine: Machine, waiting: dict[Core, Counter], events: dict[Core, int], *reminders: str
 ) -> None:
     roster, stuck = machine.roster, [core.index for core in waiting]
     groups: dict[tuple[int, int | str], list[Core]] = {}  # by site and flag
@@ -212,11 +230,12 @@ def _report_cross_core(
     for (site, flag), cores in groups.items():
         absent = machine.cross_core.absent(cores[0].index, flag)
         is_cycle &= set(absent) <= set(stuck)  # otherwise a core ended without its set
-        what = "`sync_all`" if isinstance(flag, str) else f"Cross-core flag {flag}"
+        what = f"`{flag.split()[0]}`" if isinstance(flag, str) else f"Cross-core flag {flag}"
         why = f"it lacks {roster.names(absent)}" if absent else "no set is left for it"
         who = roster.names(core.index for core in cores)
         sentences.append(f"{what} at {machine.record.sites[site]} holds {who}: {why}.")
 
+    sentences += reminders
     remedy = "Give every wait its sets. A core with no work must still set, and call `sync_all`."
     if is_cycle:
         sentences.append("None of them can go on to set what the others wait for.")

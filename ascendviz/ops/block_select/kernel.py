@@ -92,7 +92,7 @@ class Scorer:
         else:
             in_gm = asc.TPosition.GM, asc.CubeFormat.ND
             means = asc.adv.MatmulType(*in_gm, asc.float16, is_trans=True)
-            self.matmul = asc.adv.Matmul(means, means, asc.adv.MatmulType(*in_gm, asc.float32))
+            self.matmul = asc.adv.MatmulImpl(means, means, asc.adv.MatmulType(*in_gm, asc.float32))
             self.matmul.init(asc.adv.TCubeTiling(base_m=128, base_n=128, base_k=HEAD))
             self.matmul.set_org_shape(plan.q.width, plan.kv.width, HEAD)
 

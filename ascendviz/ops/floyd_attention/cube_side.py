@@ -36,10 +36,11 @@ class CubeSide:
     def __init__(self, gm: Arrays, plan: Plan) -> None:
         self.gm, self.plan, self.pipe = gm, plan, asc.TPipe()
         in_gm = asc.TPosition.GM, asc.CubeFormat.ND
-        self.matmul = asc.adv.Matmul(
+        self.matmul = asc.adv.MatmulImpl(
             a=asc.adv.MatmulType(*in_gm, gm.query.dtype),
             b=asc.adv.MatmulType(*in_gm, gm.query.dtype, is_trans=True),
             c=asc.adv.MatmulType(*in_gm, asc.float32),
+            matmul_config=asc.adv.MatmulConfig(intrinsics_check=True),  # its rows lie far apart
         )
 
     def run(self, tasks: dict[int, list[Task]], turns: int) -> None:

@@ -174,10 +174,10 @@ class MaxSum:
     def produce_tiles(self) -> None:
         """CVProcess on the cube core, and MMCompute."""
         gm, k = self.gm, self.plan.k
-        asc.TPipe()  # Matmul takes its buffers from it
+        asc.TPipe()  # MatmulImpl takes its buffers from it
         plain = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype)
         transposed = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype, True)
-        matmul = asc.adv.Matmul(a=plain, b=transposed, c=plain)
+        matmul = asc.adv.MatmulImpl(a=plain, b=transposed, c=plain)
         for turn, (rows, columns) in enumerate(self.my_tiles):
             if turn >= SLOTS:  # each slot is free the first time
                 asc.cross_core_wait_flag(

@@ -237,7 +237,7 @@ __global__ __aicore__ void stream(__gm__ half *x, __gm__ float *z, __gm__ float 
         using Halves = MatmulType<TPosition::GM, CubeFormat::ND, half, true>;
         using Floats = MatmulType<TPosition::GM, CubeFormat::ND, float>;
         TPipe pipe;
-        Matmul<Halves, Halves, Floats> product;
+        MatmulImpl<Halves, Halves, Floats> product;
         TCubeTiling tiling;
         tiling.M = tiling.N = tiling.Ka = tiling.Kb = 16;
         product.Init(&tiling, &pipe);

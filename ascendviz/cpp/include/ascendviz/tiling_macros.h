@@ -33,3 +33,15 @@ Struct read_tiling(const void *address, size_t offset) {
 }
 
 }  // namespace ascendviz
+
+// The methods through which the host fills in a tiling, and saves it.
+#define ASCENDVIZ_ACCESSORS(name)                           \
+    void set_##name(decltype(name) value) { name = value; } \
+    decltype(name) get_##name() const { return name; }
+
+#define ASCENDVIZ_SAVING(Name)                                                   \
+    size_t GetDataSize() const { return sizeof(Name); }                          \
+    void SaveToBuffer(void *buffer, size_t capacity) const {                     \
+        ASCENDVIZ_CHECK(capacity >= sizeof(Name), "the tiling fits its buffer"); \
+        __builtin_memcpy(buffer, this, sizeof(Name));                            \
+    }

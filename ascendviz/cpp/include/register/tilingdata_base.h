@@ -2,18 +2,13 @@
 #pragma once
 #include "kernel_operator.h"
 
-#define BEGIN_TILING_DATA_DEF(Name)                                              \
-    struct Name {                                                                \
-        size_t GetDataSize() const { return sizeof(Name); }                      \
-        void SaveToBuffer(void *buffer, size_t capacity) const {                 \
-            ASCENDVIZ_CHECK(capacity >= sizeof(Name), "the tiling fits its buffer"); \
-            __builtin_memcpy(buffer, this, sizeof(Name));                        \
-        }
+#define BEGIN_TILING_DATA_DEF(Name) \
+    struct Name {                   \
+        ASCENDVIZ_SAVING(Name)
 
-#define TILING_DATA_FIELD_DEF(Type, name)         \
-    Type name = 0;                                \
-    void set_##name(Type value) { name = value; } \
-    Type get_##name() const { return name; }
+#define TILING_DATA_FIELD_DEF(Type, name) \
+    Type name = 0;                        \
+    ASCENDVIZ_ACCESSORS(name)
 
 #define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                     \
     Type name[count] = {};                                                               \
