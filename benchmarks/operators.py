@@ -1,22 +1,22 @@
-"""The five operators' `simulate`: against another checkout, and at production size.
+"""The five operators' `simulate`: against the first release, and at production size.
 
-    python benchmarks/operators.py --against ../other-checkout
-    python benchmarks/operators.py --production [OPERATOR ...]
-
-Each measurement has a process of its own, and is of CPU time. Peak memory is read as on Linux.
+Each side has a process of its own, and times are CPU time. Memory is read as on Linux.
 """
 
-import argparse
 import json
 import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 THIS_CHECKOUT = Path(__file__).resolve().parent.parent
+FIRST_RELEASE = "4c04676"  # the commit of 0.1.0
+TURNS = 5
 # Changes to the preset "awkward". They are of a lesson's size, and none is a preset.
 SHAPES = {
     "worker_combine": {"batch": 90, "experts": 6, "hidden": 5000, "need_schedule": True},
@@ -25,83 +25,109 @@ SHAPES = {
     "floyd_attention": {"heads": 2, "n": 32, "m": 256, "pivots": 256, "depth": 64},
     "block_select": {"heads": 3, "q_lengths": [2000, 900], "kv_lengths": [5000, 7000]},
 }
+ADD_TILES = 4000
 BRANCH_ON_VALUES = "worker_combine", "block_select"
 
 
-def measure(name, preset):
-    """Runs in the child process, on whichever ascendviz it finds."""
+# These run in a child process, on whichever ascendviz it finds.
+
+
+def launcher(name, size):
+    """A function that makes one launch, and returns its run."""
+    import numpy as np
+    import tiled_add
+
     import ascendviz as av
 
+    if name == "tiled add":
+        arrays = np.ones((3, ADD_TILES * tiled_add.TILE), np.float32)
+        return partial(tiled_add.add[tiled_add.CORES], *arrays, ADD_TILES)
     op = getattr(av.ops, name)
-    if preset == "production":
-        case, values, turns = op.example(preset), name in BRANCH_ON_VALUES, 1
+    if size == "production":
+        values = name in BRANCH_ON_VALUES
+        case = op.example("production", values=values)
     else:
-        case, values, turns = op.example(preset, **SHAPES[name]), True, 3
-    seconds = []
-    for _ in range(turns):
-        start = time.process_time()
-        _, run = op.simulate(**case, values=values)  # it raises on an error
-        seconds.append(time.process_time() - start)
-    return {
-        "seconds": min(seconds),
-        "instructions": len(run.events),
-        "findings": len(run.findings),
-        "values": values,
-        "peak_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    }
+        case, values = op.example("awkward", **SHAPES[name]), True
+    return lambda: op.simulate(**case, values=values)[1]  # it raises on an error
 
 
-def in_subprocess(checkout, name, preset):
+def peak_bytes():
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def serve(name, size):
+    """Time one launch for each line of input."""
+    launch = launcher(name, size)
+    for _ in sys.stdin:
+        before, start = peak_bytes(), time.process_time()
+        run = launch()
+        result = {
+            "seconds": time.process_time() - start,
+            "instructions": len(run.events),
+            "findings": len(run.findings),
+            "peak": peak_bytes(),
+            "growth": peak_bytes() - before,
+        }
+        del run
+        print(json.dumps(result), flush=True)
+
+
+# These run in the parent.
+
+
+def child(checkout, name, size):
     environment = os.environ | {"PYTHONPATH": str(checkout), "ASCENDVIZ_QUIET": "1"}
-    command = [sys.executable, __file__, "--measure", name, preset]
-    return json.loads(subprocess.check_output(command, env=environment))
+    command = [sys.executable, __file__, name, size]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True)
+
+
+def one_launch(process):
+    print(file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
 
 
 def table(header, rows):
-    from ascendviz.workbook import table  # not at the top, where it would add to a child's memory
+    from measure import table  # not at the top, where it would add to a child's memory
 
     return table(header, rows)
 
 
-def against(other_checkout):
-    rows, ratios = [], []
-    for name in SHAPES:
-        ours, theirs = (in_subprocess(c, name, "awkward") for c in (THIS_CHECKOUT, other_checkout))
-        ratios.append(theirs["seconds"] / ours["seconds"])
-        seconds = f"{ours['seconds']:.2f}", f"{theirs['seconds']:.2f}"
-        rows.append([name, ours["instructions"], *seconds, f"{ratios[-1]:.2f}x"])
-    rows.append(["Geometric mean", "", "", "", f"{geometric_mean(ratios):.2f}x"])
-    return table(["Operator", "Instructions", "Seconds", "The other's", "As fast by"], rows)
+def best_of_turns(name, other_checkout):
+    """Our quickest launch and the other checkout's, made in turns."""
+    with child(THIS_CHECKOUT, name, "small") as ours, child(other_checkout, name, "small") as other:
+        turns = [(one_launch(ours), one_launch(other)) for _ in range(TURNS)]
+    return [min(side, key=lambda result: result["seconds"]) for side in zip(*turns, strict=True)]
 
 
-def production(names=SHAPES):
+def against_release():
+    rows, ratios = [], {}
+    with tempfile.TemporaryDirectory() as release:
+        files = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=THIS_CHECKOUT)
+        subprocess.run(["tar", "-x", "-C", release], input=files, check=True)
+        for name in [*SHAPES, "tiled add"]:
+            ours, theirs = best_of_turns(name, release)
+            ratios[name] = theirs["seconds"] / ours["seconds"]
+            rate = round(ours["instructions"] / ours["seconds"], -3)
+            rows.append([name, ours["instructions"], f"{rate:,.0f}", f"{ratios[name]:.2f}x"])
+    mean = geometric_mean(ratios[name] for name in SHAPES)
+    rows.insert(len(SHAPES), ["The five's geometric mean", "", "", f"{mean:.2f}x"])
+    return table(["Kernel", "Instructions", "Each second", "As fast as 0.1.0 by"], rows)
+
+
+def production():
     rows = []
-    for name in names:
-        result = in_subprocess(THIS_CHECKOUT, name, "production")
-        values = "with" if result["values"] else "without"
-        cost = f"{result['seconds']:.1f}", f"{result['peak_bytes'] / 1e9:.2f}"
-        rows.append([name, values, result["instructions"], result["findings"], *cost])
-    header = ["Operator", "Values", "Instructions", "Findings", "Seconds", "Peak GB, with inputs"]
-    return table(header, rows)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--against", type=Path, metavar="CHECKOUT")
-    task.add_argument("--production", nargs="*", choices=list(SHAPES), metavar="OPERATOR")
-    task.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.measure:
-        print(json.dumps(measure(*arguments.measure)))
-    elif arguments.against:
-        # Otherwise the child would import the installed ascendviz, and we would time ourselves.
-        if not (arguments.against / "ascendviz" / "__init__.py").exists():
-            parser.error(f"{arguments.against} is not a checkout of ascendviz.")
-        print(against(arguments.against.resolve()))
-    else:
-        print(production(arguments.production or SHAPES))
+    for name in SHAPES:
+        with child(THIS_CHECKOUT, name, "production") as process:
+            result = one_launch(process)
+        has_values, count = name in BRANCH_ON_VALUES, result["instructions"]
+        # In a short run, or one with values, the arrays outweigh the record.
+        each = "" if has_values or count < 10**6 else f"{result['growth'] / count:.0f}"
+        cost = f"{result['seconds']:.1f}", f"{result['peak'] / 1e9:.2f}", each
+        rows.append([name, "with" if has_values else "without", count, result["findings"], *cost])
+    costs = ["Seconds", "Peak GB, with inputs", "Bytes an instruction"]
+    return table(["Operator", "Values", "Instructions", "Findings", *costs], rows)
 
 
 if __name__ == "__main__":
-    main()
+    serve(*sys.argv[1:])

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from measure import best_seconds, extra_bytes, seconds, table
+from measure import best_seconds, extra_bytes, table
 
 import ascendviz as av
 
@@ -27,19 +27,9 @@ def row(name):
     return name, size, spans[0], f"{times[1] / times[0]:.1f}x", spans[1], f"{large / small:.1f}x"
 
 
-def production():
-    op = av.ops.online_max_sum
-    call = partial(op.simulate, **op.example("production", values=False), values=False)
-    time, size, run = seconds(call), extra_bytes(call, with_result=True), call()[1]
-    return (
-        f"With `values=False`, online_max_sum's production shape is {len(run.events):,} "
-        f"instructions. Timing and checking it takes {time:.0f} s and {size / 1e9:.2f} GB."
-    )
-
-
 def report():
     header = "Kernel", "Ten times the", "Seconds", "Ratio", "MB", "Ratio"
-    return f"{table(header, map(row, GROWING))}\n\n{production()}"
+    return table(header, map(row, GROWING))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ PAGE = DOCS / "speed.md"
 PARTS = {
     "add": "tiled_add.report",
     "cpp": "cpp.report",
+    "operators": "operators.against_release",
+    "production": "operators.production",
     "scaling": "scaling.report",
     "references": "references.report",
     "packing": "packing.report",
