@@ -19,6 +19,8 @@ _QUALIFIER = r"\b(?:__global__|__aicore__|__vector__|__cube__|__mix__\s*\([^)]*\
 _CALL_OR_END = re.compile(r"(\w+)\s*\(|[;{]")
 _LAUNCH = re.compile(r"((?:\w*::)*\w+(?:\s*<[^;{}]*?>)??)\s*<<<(.*?)>>>", re.DOTALL)
 _KERNEL_TYPE = re.compile(r"ascendviz_kernel_type\s*\((.*?),\s*KERNEL_TYPE_(\w+)\s*\)")
+# A source that serves several chips may declare one of these. Here it counts as no declaration.
+_OF_OTHER_CHIPS = ("AICORE", "VECTORCORE", "MIX_AICORE", "MIX_VECTOR_CORE")
 _REGISTER = re.compile(r"ascendviz_register_tiling\s*\(([^;]*?)\)")
 _TILING_STRUCT = re.compile(r"\b(?:struct|class)\s+(\w*Tiling\w*)\s*(?::[^;{]*)?\{")
 
@@ -110,7 +112,8 @@ class Source:
             end = self._closing(opening.start())
             head, body = code[start : found.end()], code[after:end]
             parameters = split_at_commas(code[found.end() : after - 1])
-            types = {key.strip(): kind for key, kind in _KERNEL_TYPE.findall(body)}
+            declared = _KERNEL_TYPE.findall(body)
+            types = {key.strip(): kind for key, kind in declared if kind not in _OF_OTHER_CHIPS}
             tilings = re.findall(r"read_tiling<([\w:\s]+)>", body)
             default = self._default_tiling(end)
             kernel = KernelSource(

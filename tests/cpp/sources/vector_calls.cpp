@@ -78,6 +78,7 @@ __global__ __aicore__ void sorted(__gm__ float *data) {
 }
 
 __global__ __aicore__ void filled(__gm__ float *data) {
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_VECTOR_CORE);  // another chip's type
     TPipe pipe;
     GlobalTensor<float> global;
     global.SetGlobalBuffer(data);
