@@ -36,6 +36,7 @@ from ascendviz.asc.shapes import *
 from ascendviz.asc.structs import *
 from ascendviz.asc.sync import *
 from ascendviz.asc.tensors import *
+from ascendviz.asc.tpipe import *
 from ascendviz.asc.vector import *
 from ascendviz.model.findings import NotModelled as _NotModelled
 

@@ -247,7 +247,9 @@ class Decoder:
             transfer=transfer,
             flops=flops,
         )
-        buffers = dict.fromkeys(patch.buffer for patch, _ in operands)
+        # The pipe that fills a queue's buffer may read it at any time: only it could change it.
+        held = [patch.buffer for patch, _ in self._reads if patch.buffer.route[:1] != (pipe,)]
+        buffers = dict.fromkeys(held + [patch.buffer for patch, _ in self._writes])
         uses = {patch: False for patch, _ in self._reads}
         uses |= {patch: True for patch, _ in self._writes}
         return Instruction(

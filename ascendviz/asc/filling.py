@@ -7,8 +7,8 @@ Each takes the steps that CANN's headers take: ``kernel_operator_common_intf_imp
 from ascendviz.asc.copies import DataCopyExtParams, data_copy_pad
 from ascendviz.asc.decode import Decoder
 from ascendviz.asc.dtypes import NUMBERS, float32, to_scalar, whole
-from ascendviz.asc.queues import get_tpipe_ptr
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor, store_scalar
+from ascendviz.asc.tpipe import get_tpipe_ptr
 from ascendviz.asc.vector.elementwise import adds, duplicate
 from ascendviz.asc.vector.params import MOST_8_BITS
 from ascendviz.chip import BLOCK_BYTES, REPEAT_BYTES

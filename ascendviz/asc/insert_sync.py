@@ -14,8 +14,8 @@ from typing import Any
 from ascendviz.asc import frames
 from ascendviz.asc.dtypes import DataType, check_dtype, whole
 from ascendviz.asc.enums import TPosition
-from ascendviz.asc.queues import TPipe
 from ascendviz.asc.tensors import LocalTensor, tensor_in
+from ascendviz.asc.tpipe import TPipe
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import Kind

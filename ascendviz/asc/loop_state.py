@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ascendviz.asc.frames import INTERNAL, kernel_frames
-from ascendviz.asc.queues import TBuf, TPipe, TQueBind
+from ascendviz.asc.queues import TQueBind
 from ascendviz.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
+from ascendviz.asc.tpipe import TBuf, TPipe
 from ascendviz.model.region import Placeholder
 
 MOST_OBJECTS = 20_000

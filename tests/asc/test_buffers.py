@@ -188,3 +188,19 @@ def test_one_buffer_through_three_pipes(second, expected):
             queue.free_tensor(tile)
 
     assert faults(run_body(body, size=128)) == expected
+
+
+@pytest.mark.parametrize(
+    ("position", "writes", "expected"),
+    [(VECOUT, False, []), (VECOUT, True, ["queue_misuse"]), (VECIN, False, ["queue_misuse"])],
+)
+def test_the_pipe_that_fills_a_tensor_may_read_it_after_it_is_freed(position, writes, expected):
+    def body(x, z, _):
+        queue, other = asc.TQue(position, 1), asc.LocalTensor(F32, VECCALC, 1024, 64)
+        asc.TPipe().init_buffer(queue, 1, 256)
+        tile = queue.alloc_tensor(F32)
+        asc.duplicate(tile, 1, 64)
+        queue.free_tensor(tile)
+        asc.abs(tile if writes else other, tile, 64)
+
+    assert faults(run_body(body)) == expected

@@ -12,9 +12,9 @@ from ascendviz.asc.adv.matmul_types import TCubeTiling
 from ascendviz.asc.adv.product import Job, Target
 from ascendviz.asc.copies import data_copy
 from ascendviz.asc.dtypes import whole
-from ascendviz.asc.queues import TPipe
 from ascendviz.asc.scalars import untyped
 from ascendviz.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
+from ascendviz.asc.tpipe import TPipe
 from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.core import Core, KernelReturn, calling_core
 from ascendviz.model.cross_core import Counter

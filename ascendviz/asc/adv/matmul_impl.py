@@ -13,9 +13,9 @@ from ascendviz.asc.adv.matmul_config import IterateMode, ScheduleType
 from ascendviz.asc.adv.matmul_settings import MatmulSettings, Tensor
 from ascendviz.asc.adv.product import CubeBuffers, Job, Product, Target
 from ascendviz.asc.dtypes import int32, whole
-from ascendviz.asc.queues import get_tpipe_ptr
 from ascendviz.asc.scalars import run_time, untyped
 from ascendviz.asc.tensors import GlobalTensor
+from ascendviz.asc.tpipe import get_tpipe_ptr
 from ascendviz.model.core import Core, calling_core
 from ascendviz.model.findings import BadArgument, Kind, NotModelled
 from ascendviz.tiling import Piece

@@ -16,8 +16,8 @@ from ascendviz.asc.cube_stores import issue_fixpipe
 from ascendviz.asc.decode import decoded
 from ascendviz.asc.dtypes import DataType
 from ascendviz.asc.enums import TPosition
-from ascendviz.asc.queues import TPipe
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor, tensor_in
+from ascendviz.asc.tpipe import TPipe
 from ascendviz.chip import FRACTAL_ROWS
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core

@@ -197,7 +197,7 @@ def _gathering(
     if call.core.values and not call.is_empty:
         name = call.name
         instruction.find_reads = lambda row: _gathered(name, src, length, places(row))
-    if src.buffer.route:
+    if src.buffer.route and src.buffer.route[0] != V:
         instruction.queue_buffers += (src.buffer,)
     return instruction
 

@@ -85,6 +85,7 @@ constexpr uint16_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
 constexpr uint8_t ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2;
+constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
 constexpr uint8_t MAX_REPEAT_TIMES = 255;
 constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
 constexpr uint32_t ONE_REPEAT_HALF_SIZE = 128, ONE_REPEAT_FLOAT_SIZE = 64;
@@ -111,6 +112,7 @@ constexpr float ToFloat(const T &value) {
     return float(value);
 }
 constexpr bfloat16_t ToBfloat16(float value) { return value; }
+constexpr float Cast(const bfloat16_t &value) { return value; }  // the newer name of ToFloat
 
 template <class To, class From>
 To GetScalarBitcodeValue(From value) {
