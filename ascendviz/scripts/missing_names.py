@@ -70,14 +70,19 @@ def _declared_classes(function: ast.FunctionDef) -> Iterator[tuple[str, str]]:
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Each name that the file imports from the stand-ins, with its full name."""
+    """Each name that the file imports from the stand-ins, with its full name.
+
+    Their modules are imported here, since the program may have stopped before it did that.
+    """
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 package = alias.name.partition(".")[0]
                 if package in PACKAGES:
+                    importlib.import_module(alias.name)
                     yield (alias.asname, alias.name) if alias.asname else (package, package)
         elif isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] in PACKAGES:
+            importlib.import_module(str(node.module))
             for alias in node.names:
                 yield alias.asname or alias.name, f"{node.module}.{alias.name}"
 

@@ -246,6 +246,8 @@ def test_every_missing_name_is_listed_at_once(tmp_path):
         "from asc.language.basic import load_image_to_local as load, add",
         "asc.AippParams(add, asc.TPosition.VECIN, asc.float16.sizeof())",
         "load(asc.AippInputFormat.RGB888_U8, asc.AippParams)",
+        "from asc.language.core.struct import Field",
+        "Field",
     ]
     (tmp_path / "a.py").write_text("\n".join(lines))
     code, output = check("a.py", cwd=tmp_path)
