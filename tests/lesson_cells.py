@@ -27,6 +27,8 @@ class Exercise(NamedTuple):
 def exercises():
     for lesson, notebook in NOTEBOOKS.items():
         for cell in tagged(lesson, "exercise"):
+            if "rung" in cell.metadata.tags:  # its solutions are files: see test_ladder.py
+                continue
             name, answer = ast.parse(cell.source).body[-1].value.args
             following = notebook.cells[notebook.cells.index(cell) :]
             text = next(other.source for other in following if other.cell_type == "markdown")

@@ -4,6 +4,7 @@ import dis
 from types import CodeType
 
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 from lesson_cells import NOTEBOOKS, tagged
 
 
@@ -38,7 +39,8 @@ def names_replaced_later(sources):
     """The names that one cell takes from an earlier cell, or a function uses, and a later sets."""
     needed, replaced = set(), set()
     for source in sources:
-        code, assigned, read = compile(source, "cell", "exec"), set(), set()
+        python = TransformerManager().transform_cell(source)  # a cell of C++ becomes one call
+        code, assigned, read = compile(python, "cell", "exec"), set(), set()
         for instruction in dis.get_instructions(code):
             if instruction.opname == "STORE_NAME":
                 assigned.add(instruction.argval)

@@ -23,6 +23,8 @@ SETS = {
     "11_block_select": PRESETS,
     "12_bug_clinic": [{"chip": "910B4", "most_tiles": 3}],
     "13_your_own_kernel": [{"rows": 100, "width": 1024, "chip": "910B1"}],
+    "16_tuning": [{"tokens": 32_771, "chip": "910B4"}],
+    "17_kernel_ladder": [{"first_tile": 1032}],
 }
 
 

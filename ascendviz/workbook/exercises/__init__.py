@@ -6,9 +6,11 @@ A check never raises, so a lesson runs to its end whether or not its exercises a
 import importlib
 import pkgutil
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ascendviz._support.tracebacks import is_users
+from ascendviz.model.run import Run
 from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 
 
@@ -23,6 +25,20 @@ class Verdict:
         return f"{'Passed' if self.passed else 'Not yet'}: {self.message}"
 
 
+@dataclass(frozen=True, repr=False)
+class VerdictWithRun(Verdict):
+    """A failure, with the run that shows it. A notebook draws its picture under the message."""
+
+    run: Run
+    picture: Callable[[], object]
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display  # slow to load, and a script does not need it
+
+        print(self)
+        display(self.picture())  # type: ignore[no-untyped-call]
+
+
 def check(exercise: str, answer: object) -> Verdict:
     """Try `answer` on the exercise of that name."""
     for module in pkgutil.iter_modules(__path__):  # each lesson's module registers its own
@@ -32,6 +48,8 @@ def check(exercise: str, answer: object) -> Verdict:
     try:
         return Verdict(True, EXERCISES[exercise](answer))
     except Wrong as wrong:
+        if wrong.run and wrong.draw:
+            return VerdictWithRun(False, str(wrong), wrong.run, wrong.draw)
         return Verdict(False, str(wrong))
     except Exception as error:
         return Verdict(False, _describe(error))

@@ -24,7 +24,13 @@ EXERCISES: dict[str, Grader] = {}
 
 
 class Wrong(Exception):
-    """The first thing wrong with an answer."""
+    """The first thing wrong with an answer. `draw` makes a picture of it, from the answer's run."""
+
+    def __init__(
+        self, message: str, run: Run | None = None, draw: Callable[[], object] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.run, self.draw = run, draw
 
 
 def exercise(grader: Grader) -> Grader:
