@@ -51,6 +51,8 @@ def search(shape: Sizes, wishes: Wishes, is_batch: bool) -> dict[str, int]:
     if not _is_within(single_k, wishes.least_single[2], wishes.most_single[2]):
         raise NoTiling(f"K is {single_k}, outside the range for one core, and it is never split.")
     room = wishes.chip.memories | wishes.room
+    if wishes.has_bias:
+        room["L1"] -= wishes.chip.bt_bytes  # the bias passes through it
     m, n, k = _base_tile((single_m, single_n, single_k), wishes, room)
     k_bytes = k * wishes.itemsize
     step_k = max(1, min(ceil_div(single_k, k), room["L1"] // 4 // (max(m, n) * k_bytes)))
