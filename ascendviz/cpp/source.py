@@ -161,6 +161,8 @@ class Source:
             r"\b(?:__)?always_inline(?:__)?\b": lambda _: "unused",
             # Which kind of core runs the code is known only at run time.
             r"\bconstexpr(?=\s*\([^;{]*ascendviz::call<bool>)": nothing,
+            # DT_FLOAT is a macro to a kernel, and a member of DataType to the host.
+            r"(?<=\bDataType):: *(\d+)": lambda found: f"({found[1]})",
         }
         edits = [
             (found.start(), found.end(), replacement(found))

@@ -7,6 +7,7 @@ import runpy
 import sys
 from inspect import signature
 from pathlib import Path
+from unittest.mock import MagicMock
 
 from translate import translate
 
@@ -20,11 +21,13 @@ def launch(kernel, *args, **kwargs):
 
 
 if __name__ == "__main__":
+    from asc import lib
     from asc.lib import runtime
     from asc.runtime.jit import JITFunction
 
     JITFunction._run = launch
     runtime.is_available = runtime.current_stream = runtime.device_info = lambda *_: 1
+    sys.modules["asc.lib.host"] = lib.host = MagicMock()
     del sys.argv[0]
     sys.path.insert(0, str(Path(sys.argv[0]).parent))
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -18,6 +18,7 @@ from check_command import SCRIPTS, check, line_of
         ("row_sums.py", "2 launches", "row_sums on 1 core of the 910B1"),
         ("running_total.py", "1 launch", "running_total on 1 core of the 910B1"),
         ("multiply_pairs.py", "1 launch", "pairs on 1 core of the 910B1"),
+        ("served_matmul.py", "1 launch", "tile_by_tile on 2 cube cores and 4 vector cores.*"),
     ],
 )
 def test_a_correct_script(script, launches, heading, tmp_path):

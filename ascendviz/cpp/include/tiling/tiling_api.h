@@ -8,9 +8,8 @@ namespace matmul_tiling {
 
 enum class TPosition { GM = 0, VECIN = 9, VECOUT = 10, VECCALC = 11, LCM = VECCALC };
 enum class CubeFormat { ND, NZ };
-enum class DataType {
-    DT_FLOAT, DT_FLOAT16, DT_INT8, DT_INT32, DT_UINT8, DT_BF16 = 27, DT_BFLOAT16 = DT_BF16
-};
+// Its other members are macros, and ascendviz.cpp.source mends `DataType::DT_FLOAT` afterwards.
+enum class DataType { DT_BFLOAT16 = DT_BF16 };
 enum class MatrixTraverse { NOSET, FIRSTM, FIRSTN };
 enum class MatrixMadType { NORMAL, HF32 };
 enum class DequantType { SCALAR, TENSOR };
