@@ -45,7 +45,7 @@ def launcher(name, size):
     op = getattr(av.ops, name)
     if size == "production":
         values = name in BRANCH_ON_VALUES
-        case = op.example("production", values=values)
+        case = op.example("production")
     else:
         case, values = op.example("awkward", **SHAPES[name]), True
     return lambda: op.simulate(**case, values=values)[1]  # it raises on an error
