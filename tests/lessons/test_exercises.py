@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from lesson_cells import execute, exercises, setup
+from lesson_cells import NOTEBOOKS, execute, exercises, setup, tagged
 
 from ascendviz.workbook import check
 
@@ -58,3 +58,12 @@ def test_plausible_wrong_answers_fail(exercise):
         verdict = grade(exercise, exercise.solution.replace(wrong["old"], wrong["new"]))
         assert not verdict.passed
         assert wrong["says"] in " ".join(verdict.message.split())
+
+
+@pytest.mark.parametrize("lesson", NOTEBOOKS)
+def test_every_exercise_has_a_hint_before_its_solution(lesson):
+    cells = NOTEBOOKS[lesson].cells
+    for cell in tagged(lesson, "exercise"):
+        following = cells[cells.index(cell) :]
+        text = next(other.source for other in following if other.cell_type == "markdown")
+        assert "<summary>Hint</summary>" in text.partition("<summary>Solution")[0], cell.source
