@@ -136,7 +136,7 @@ class Core:
         self.skipped_waits: list[tuple[Flag, int, float]] = []  # each with its site and time
         self._has_set_twice = False
         self._issue_cycles = self.chip.costs.issue_cycles
-        self._allowance = repeat(False, 0)  # one item for each instruction that it may issue
+        self._allowance = repeat(True, 0)  # one item for each instruction that it may issue
 
     def _make_pipes(self, start: float) -> None:
         rest = self.row, self.checks, first_clock(), start
@@ -160,8 +160,8 @@ class Core:
         """Queue something on a pipe, and move on without waiting for it."""
         scalar = self.scalar
         scalar.free = issued = scalar.free + self._issue_cycles
-        if next(self._allowance, True):
-            self._allowance = repeat(False, self.machine.grant_instructions(self.index) - 1)
+        if not next(self._allowance, None):
+            self._allowance = repeat(True, self.machine.grant_instructions(self.index) - 1)
         if pipe.parked:
             self._park(pipe, Parked(action, subject, self.site, issued, operand))
         else:
@@ -231,7 +231,7 @@ class Core:
             self._report_double_set(flag)
         flag.last_set_site = self.site
         source, scalar = flag.source, self.scalar
-        if source.parked or next(self._allowance, True):
+        if source.parked or not next(self._allowance, None):
             self.issue(source, source.set, flag)
         else:  # what `issue` comes to. Flags are most of a kernel, so one call less is worth it.
             scalar.free += self._issue_cycles
@@ -253,7 +253,7 @@ class Core:
         if self._has_knock_outs and self.is_dropped(self.record.ops[flag.wait_op]):
             self.skipped_waits.append((flag, self.site, scalar.free))
             self.issue(target, target.skip_wait, flag)
-        elif target.parked or next(self._allowance, True):
+        elif target.parked or not next(self._allowance, None):
             self.issue(target, target.wait, flag, renew)
         else:  # as in `set_flag`
             scalar.free += self._issue_cycles
