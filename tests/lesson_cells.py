@@ -4,10 +4,13 @@ import ast
 import linecache
 import re
 from functools import cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
+from ascendviz.cpp.magic import run_cell
 from ascendviz.workbook import lessons
 
+CPP = "%%ascendc"  # how a cell of C++ starts
 NOTEBOOKS = {name: lessons.read(path) for name, path in lessons.shipped().items()}
 
 
@@ -30,11 +33,13 @@ def exercises():
             if "rung" in cell.metadata.tags:  # its solutions are files: see test_ladder.py
                 continue
             name, answer = ast.parse(cell.source).body[-1].value.args
-            following = notebook.cells[notebook.cells.index(cell) :]
+            place = notebook.cells.index(cell)
+            above, following = notebook.cells[place - 1].source, notebook.cells[place:]
             text = next(other.source for other in following if other.cell_type == "markdown")
             folded = text.rpartition("</details>")[0]
-            solution = re.findall(r"```python\n(.*?)```", folded, re.S)[-1]
-            yield Exercise(lesson, name.value, answer.id, definitions(cell.source), solution)
+            solution = re.findall(r"```(?:python|cpp)\n(.*?)```", folded, re.S)[-1]
+            starter = above if solution.startswith(CPP) else definitions(cell.source)
+            yield Exercise(lesson, name.value, answer.id, starter, solution)
 
 
 def definitions(source):
@@ -45,6 +50,10 @@ def definitions(source):
 
 def execute(source, file, names):
     """As in a notebook, the source can be read back: findings and the lint need it."""
+    if source.startswith(CPP):
+        options, _, code = source.removeprefix(CPP).partition("\n")
+        run_cell(SimpleNamespace(push=names.update), options, code)
+        return
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
     exec(compile(source, file, "exec"), names)
 

@@ -2,6 +2,7 @@
 
 An exercise is a cell tagged ``exercise`` that ends in ``check("name", answer)``. The last Python
 block of the next Markdown cell is its solution, which may use what cells tagged ``setup`` define.
+A C++ exercise has its starter in the cell above, and a whole ``%%ascendc`` cell as its solution.
 ``wrong_answers/<lesson>.toml`` turns each solution into plausible wrong answers.
 """
 
@@ -11,7 +12,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from lesson_cells import NOTEBOOKS, execute, exercises, setup, tagged
+from lesson_cells import CPP, NOTEBOOKS, execute, exercises, setup, tagged
 
 from ascendviz.workbook import check
 
@@ -38,12 +39,19 @@ def test_the_starter_fails(exercise):
     assert not grade(exercise, exercise.starter).passed
 
 
-@every_exercise
-def test_an_empty_answer_fails_with_a_reason(exercise):
+def emptied(exercise):
+    if exercise.starter.startswith(CPP):
+        head = re.search(rf"__global__[^(]* {exercise.answer}\([^)]*\)", exercise.starter)
+        return f"{CPP}\n{head[0]} {{}}"
     tree = ast.parse(exercise.starter)
     (answer,) = [node for node in tree.body if getattr(node, "name", None) == exercise.answer]
     answer.body = [ast.Pass()]
-    verdict = grade(exercise, ast.unparse(tree))
+    return ast.unparse(tree)
+
+
+@every_exercise
+def test_an_empty_answer_fails_with_a_reason(exercise):
+    verdict = grade(exercise, emptied(exercise))
     assert not verdict.passed
     assert not re.match(r"\w+Error", verdict.message)  # which would be the grader's own
 

@@ -23,6 +23,8 @@ SETS = {
     "11_block_select": PRESETS,
     "12_bug_clinic": [{"chip": "910B4", "most_tiles": 3}],
     "13_your_own_kernel": [{"rows": 100, "width": 1024, "chip": "910B1"}],
+    "14_ascend_c": [{"tiles": 3, "tile": 8, "chip": "910B4"}],
+    "15_operator_project": [{"length": 16_385, "chip": "910B4"}],
     "16_tuning": [{"tokens": 32_771, "chip": "910B4"}],
     "17_kernel_ladder": [{"first_tile": 1032}],
 }

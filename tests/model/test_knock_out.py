@@ -4,7 +4,6 @@ The kernels are every operator's, and all that the lessons launch, so a new one 
 itself.
 """
 
-import linecache
 import pkgutil
 import re
 import warnings
@@ -12,6 +11,7 @@ import warnings
 import numpy as np
 import pytest
 from kernels import doubling, run_body
+from lesson_cells import execute
 from twin import Step, byte_set, verdict
 
 import ascendviz as av
@@ -107,7 +107,7 @@ def test_kernels_of_lessons(lesson, monkeypatch):
     smallest = {}
 
     def record(launch):
-        is_own = launch.site.file.startswith("<cell")
+        is_own = launch.site.file.startswith(("<cell", "/ascendviz-text/"))
         if not is_own and launch.memory.size > MOST_BYTES:
             raise ProductionSize
         run = simulate(launch)
@@ -123,10 +123,8 @@ def test_kernels_of_lessons(lesson, monkeypatch):
         names, has_skipped = {}, False
         for number, cell in enumerate(lessons.read(lessons.find(lesson)).cells):
             if cell.cell_type == "code":
-                file = f"<cell {number}>"
-                linecache.cache[file] = (0, None, cell.source.splitlines(True), file)
                 try:
-                    exec(compile(cell.source, file, "exec"), names)
+                    execute(cell.source, f"<cell {number}>", names)
                 except (ProductionSize, NameError) as error:  # or it needs a skipped cell's result
                     has_skipped |= isinstance(error, ProductionSize)
                     if not has_skipped or re.search(r"asc\.jit|av\.launch|check\(", cell.source):
