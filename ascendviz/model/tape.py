@@ -170,4 +170,5 @@ def gm_footprint(step: Step) -> tuple[str, Footprint] | None:
 def events_of(run: Run, finding: Finding, core: int) -> list[int]:
     """The instructions of one core that a finding blames, in order."""
     numbers = {n for example in finding.examples for n in example if 0 <= n < len(run.events)}
-    return sorted(number for number in numbers if run.events["core"][number] == core)
+    rows = ((number, run.events[number]) for number in sorted(numbers))
+    return [n for n, row in rows if row["core"] == core and run.sites[row["site"]] in finding.sites]

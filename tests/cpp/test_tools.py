@@ -5,6 +5,7 @@ import pytest
 from cpp_sources import line_of, module
 
 import ascendviz as av
+from ascendviz.workbook.exercises.clinic import CASES, examine
 
 X, Y = np.random.default_rng(0).normal(size=(2, 1024)).astype(np.float32)
 
@@ -42,3 +43,13 @@ def test_tune_finds_what_does_not_fit():
     tuning = av.tune(added, tile=[32, 256, 65536], cores=[1, 2])
     assert [point.problem for point in tuning.points] == [""] * 4 + ["does not fit"] * 2
     assert tuning.duration_us == added(**tuning.parameters).duration_us < added(32, 1).duration_us
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_stepper_opens_on_a_line_of_each_finding_of_the_clinic(name):
+    run = examine(name, module("clinic")[name], CASES[name].sizes[-1])
+    stepper = av.views.stepper(run)
+    step = stepper.steps[stepper.at]
+    assert bool(step.findings) == bool(run.findings)
+    assert all(step.site in finding.sites for finding in step.findings)
+    assert stepper.fragment()

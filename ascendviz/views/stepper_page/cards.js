@@ -167,7 +167,7 @@ class Card {
 
   drawValues() {
     const grid = add(this.body, "div", "values");
-    grid.style.gridTemplateColumns = `minmax(${LABEL_PIXELS - 4}px, max-content) repeat(${this.columns}, minmax(${this.letters}ch, 1fr))`;
+    grid.style.gridTemplateColumns = `minmax(${LABEL_PIXELS - 4}px, max-content) repeat(${this.columns}, minmax(${this.letters}ch, 72px))`;
     for (let row = 0; row < this.rows; row++) {
       const first = this.corner + row * this.pitch;
       if (first >= this.count) break;
