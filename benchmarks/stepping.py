@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from measure import best_seconds, table
+from measure import table
 from playwright.sync_api import sync_playwright
 from tiled_add import TILE, add
 
@@ -20,17 +20,10 @@ from ascendviz.ops import online_max_sum
 from ascendviz.workbook import lessons
 
 LESSONS = "01_ai_core", "07_vector_unit", "08_cube"
-STEPS_TIMED = 300
-# Reading a height makes the browser lay the page out, so that is in the time. Painting is not.
-TIME_STEPS = """(root, count) => {
-    const press = key => root.dispatchEvent(new KeyboardEvent("keydown", {key}));
-    press("Home");
-    return Array.from({length: count}, () => {
-        const start = performance.now();
-        press("ArrowRight");
-        root.offsetHeight;
-        return performance.now() - start;
-    });
+STEPS_TIMED = 60
+STEP = """async root => {
+    root.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+    await new Promise(painted => requestAnimationFrame(() => setTimeout(painted)));
 }"""
 
 
@@ -64,6 +57,19 @@ def steppers():
     yield "A matmul, to the limit", av.views.stepper(run)
 
 
+def step_times_ms(page, count):
+    """The CPU time of the page's own thread, for each step from the first."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    page.locator(".stepper").press("Home")
+    root, totals = page.locator(".stepper").element_handle(), []
+    for _ in range(count + 1):
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        totals += [metric["value"] for metric in metrics if metric["name"] == "ThreadTime"]
+        root.evaluate(STEP)
+    return 1000 * np.diff(totals)
+
+
 def stepping():
     rows = []
     with sync_playwright() as playwright, TemporaryDirectory() as folder:
@@ -72,23 +78,27 @@ def stepping():
         for name, stepper in steppers():
             stepper.save(path := Path(folder, "stepper.html"))
             page.goto(path.as_uri())
-            count = min(len(stepper.steps) - 1, STEPS_TIMED)
-            turns = [page.locator(".stepper").evaluate(TIME_STEPS, count) for _ in range(3)]
-            times = np.min(turns, axis=0)
-            figures = path.stat().st_size / 1000, median(times), max(times)
-            rows.append([name, len(stepper.steps), *(f"{figure:,.0f}" for figure in figures)])
+            times = step_times_ms(page, min(len(stepper.steps) - 1, STEPS_TIMED))
+            figures = len(stepper.steps), path.stat().st_size / 1000, median(times), max(times)
+            rows.append([name, *(f"{figure:,.0f}" for figure in figures)])
     return table(["Stepper", "Steps", "Page, kB", "Median step, ms", "Worst step, ms"], rows)
+
+
+def cpu_seconds(call):
+    """Of this process, and of the workers that it has waited for."""
+    before = sum(os.times()[:4])
+    call()
+    return sum(os.times()[:4]) - before
 
 
 def sweeping():
     at_full_size = run_up_to("13_your_own_kernel", "def at_full_size")["at_full_size"]
     counts = range(11, 41)
-    tuned, in_turn = best_seconds(
-        [lambda: av.tune(at_full_size, cores=counts), lambda: [*map(at_full_size, counts)]]
-    )
+    tuned = cpu_seconds(lambda: av.tune(at_full_size, cores=counts))
+    in_turn = cpu_seconds(lambda: [at_full_size(cores) for cores in counts])
     return (
-        f"`tune` takes {tuned:.1f} s for {len(counts)} points of lesson 13's kernel at its full "
-        f"size. Launching them one after another takes {in_turn:.1f} s."
+        f"`tune` takes {tuned:.1f} s of CPU time for {len(counts)} points of lesson 13's kernel at "
+        f"its full size, which the CPUs share.\nA plain loop takes {in_turn:.1f} s, on one CPU."
     )
 
 

@@ -9,6 +9,9 @@ class Card {
     this.hasColours = Boolean(this.fractalBytes) || this.isMatrix;
     this.choice = null; // whether the reader has opened it or shut it
     this.corner = 0; // the first element whose value is shown
+    // The steps that change its bytes. They may do so through another buffer in the same place.
+    const isHere = ([space, footprint]) => space === facts.space && covers(footprint, this.start, this.size);
+    this.changedAt = stepper.data.steps.flatMap((step, number) => (step.changes.some(isHere) ? [number] : []));
     this.element = add(parent, "section", "card");
     this.element.dataset.name = this.name;
     const heading = add(this.element, "header");
@@ -93,6 +96,13 @@ class Card {
   }
 
   draw(isOpen, isRecent) {
+    // Most steps leave most cards as they are.
+    const changed = this.changedAt.findLast((number) => number <= this.stepper.now);
+    const grid = [this.corner, this.rows, this.columns, this.letters];
+    const looks = JSON.stringify([isOpen, isRecent, changed, grid, this.dtype, this.state, this.freed, this.reads, this.writes]);
+    if (looks === this.looks) return;
+    this.looks = looks;
+
     this.isOpen = this.toggle.ariaExpanded = isOpen;
     const use = this.writes.length ? "written" : this.reads.length ? "read" : "";
     this.element.className = `card ${use} ${this.state === "unclaimed" ? "unclaimed" : ""}`;
@@ -107,7 +117,7 @@ class Card {
     const hasFractals = this.fractalBytes > 0 && (isOpen || isRecent || this.size <= FEW_FRACTALS * this.fractalBytes);
     this.strip.hidden = hasFractals || (this.isMatrix && isOpen) || (isOpen && this.isWhole) || !this.count;
     if (!this.strip.hidden) this.drawMap(this.strip, 1, this.count, 200, 1);
-    if (hasFractals) this.drawFractals();
+    if (hasFractals && this.count) this.drawFractals();
     if (isOpen && this.isMatrix && !this.isWhole) {
       const map = add(this.body, "div", "map");
       const scale = (MAP_PIXELS - 8) / Math.max(this.allRows, this.pitch);
@@ -137,22 +147,26 @@ class Card {
     const each = FRACTAL_ROWS * this.pitch;
     const [count, chosen] = [Math.ceil(this.count / each), Math.floor(this.corner / each)];
     const first = chosen - (chosen % MOST_FRACTALS);
-    const row = add(this.body, "div", count > FEW_FRACTALS ? "fractals many" : "fractals");
-    for (let number = first; number < Math.min(count, first + MOST_FRACTALS); number++) {
-      const canvas = add(row, "canvas");
-      paint(canvas, this.pitch, FRACTAL_ROWS, this, (x, y) => {
-        const index = number * each + y * this.pitch + x;
-        return index < this.count ? index : -1;
-      });
-      canvas.classList.toggle("unwritten", this.writerOf(number * each) === UNWRITTEN);
-      canvas.classList.toggle("read", this.touches(this.reads, number * each, each));
-      canvas.classList.toggle("written", this.touches(this.writes, number * each, each));
-      canvas.classList.toggle("chosen", this.isOpen && number === chosen);
-      canvas.title = `Fractal ${number} of ${this.name}. Click to see its values.`;
-      canvas.onclick = () => this.show(number * each);
+    const shown = Math.min(count - first, MOST_FRACTALS);
+    const across = Math.min(shown, FEW_FRACTALS);
+    const grid = add(this.body, "div", "fractals");
+    grid.style.setProperty("--across", across);
+    grid.style.setProperty("--side", count > FEW_FRACTALS ? "24px" : "40px");
+    paintFractals(add(grid, "canvas"), this, first, shown, across);
+    for (let number = first; number < first + shown; number++) {
+      const frame = add(grid, "i");
+      frame.classList.toggle("unwritten", this.writerOf(number * each) === UNWRITTEN);
+      frame.classList.toggle("read", this.touches(this.reads, number * each, each));
+      frame.classList.toggle("written", this.touches(this.writes, number * each, each));
+      frame.classList.toggle("chosen", this.isOpen && number === chosen);
+      frame.title = `Fractal ${number} of ${this.name}. Click to see its values.`;
+      frame.onclick = () => this.show(number * each);
     }
-    if (count > MOST_FRACTALS) add(row, "span", "detail", `${first} to ${Math.min(count, first + MOST_FRACTALS) - 1} of ${count}`);
-    if (this.isOpen) add(this.body, "div", "detail", `Fractal ${chosen}, as it lies in memory:`);
+    const notes = [
+      shown < count && `These are fractals ${first} to ${first + shown - 1} of ${count}.`,
+      this.isOpen && `Fractal ${chosen}, as it lies in memory:`,
+    ];
+    add(this.body, "div", "detail", notes.filter(Boolean).join(" "));
   }
 
   // An element as its array's owner would index it.
@@ -192,7 +206,7 @@ class Card {
     cell.textContent = spell(value, this.letters);
     cell.classList.toggle("left-over", this.isLeftOver(index));
     cell.title = `${name} = ${this.dtype.includes("float") && this.type.size < 8 ? +value.toPrecision(8) : value}`;
-    if (writer === AT_FIRST) return;
+    if (writer === NO_STEP) return;
     cell.title += `\nWritten at step ${writer}. Click to go there.`;
     cell.classList.add("link");
     cell.onclick = () => this.stepper.goTo(writer);

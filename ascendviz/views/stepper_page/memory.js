@@ -1,12 +1,14 @@
 // The memories, as they are after one step. Going back undoes each step's changes.
 const PAGE_BYTES = 1024;
-const [UNWRITTEN, AT_FIRST] = [-2, -1]; // in place of the step that wrote a byte
+const [UNWRITTEN, NO_STEP] = [-2, -1]; // in place of the step that wrote a byte
 
+const POWERS = Array.from({ length: 32 }, (_, exponent) => 2 ** (exponent - 15));
 function half(bits) {
-  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  const exponent = (bits >> 10) & 31;
+  const fraction = (bits & 1023) / 1024;
   const sign = bits >> 15 ? -1 : 1;
   if (exponent === 31) return fraction ? NaN : sign * Infinity;
-  return sign * (exponent ? 2 ** (exponent - 15) * (1 + fraction) : 2 ** -14 * fraction);
+  return sign * (exponent ? POWERS[exponent] * (1 + fraction) : POWERS[1] * fraction);
 }
 
 const scratch = new DataView(new ArrayBuffer(4));
@@ -58,29 +60,29 @@ class Space {
 
   page(number) {
     if (!this.pages.has(number)) {
-      const bytes = new Uint8Array(PAGE_BYTES + 8).fill(255); // room for an element at the very end
-      const writers = new Int16Array(PAGE_BYTES).fill(UNWRITTEN);
-      this.pages.set(number, { bytes, writers, view: new DataView(bytes.buffer) });
+      const buffer = new ArrayBuffer(3 * PAGE_BYTES); // its bytes, and then the writer of each
+      const bytes = new Uint8Array(buffer, 0, PAGE_BYTES).fill(255);
+      const writers = new Int16Array(buffer, PAGE_BYTES).fill(UNWRITTEN);
+      this.pages.set(number, { buffer, bytes, writers, view: new DataView(buffer) });
     }
     return this.pages.get(number);
   }
 
-  // Returns what is needed to undo it. With no `writer`, bytes keep the one that they had.
-  write([offset, length, pitch, rows], content, writer) {
-    const undo = [];
+  // If `saved` is given, it gets each page as it was before its first change.
+  write([offset, length, pitch, rows], content, writer, saved) {
     for (let row = 0; row < rows; row++) {
       for (let done = 0; done < length; ) {
         const address = offset + row * pitch + done;
         const number = Math.floor(address / PAGE_BYTES);
-        const [page, at] = [this.page(number), address - number * PAGE_BYTES];
+        const page = this.page(number);
+        const at = address - number * PAGE_BYTES;
         const end = Math.min(at + length - done, PAGE_BYTES);
-        undo.push([page, at, page.bytes.slice(at, end), page.writers.slice(at, end)]);
+        if (saved && !saved.has(page)) saved.set(page, page.buffer.slice(0));
         page.bytes.set(content.subarray(row * length + done, row * length + done + end - at), at);
-        for (let byte = at; byte < end; byte++) page.writers[byte] = writer ?? Math.max(page.writers[byte], AT_FIRST);
+        page.writers.fill(writer, at, end);
         done += end - at;
       }
     }
-    return undo;
   }
 
   writer(address) {
@@ -100,7 +102,7 @@ class Memories {
   constructor(data, content) {
     Object.assign(this, { data, content });
     for (const [space, footprint, place] of data.changes) {
-      this.space(space).write(footprint, content.subarray(place), AT_FIRST);
+      this.space(space).write(footprint, content.subarray(place), NO_STEP);
     }
   }
 
@@ -112,18 +114,16 @@ class Memories {
   goTo(target) {
     while (this.now < target) {
       const { changes, writes } = this.data.steps[++this.now];
-      const apply = ([space, footprint, place]) => {
+      const saved = new Map();
+      for (const [number, footprint, place] of changes) {
         // A read of GM is a change too, since another core may have written there.
-        const isWrite = writes.some(([card]) => this.data.cards[card].space === space);
-        return this.space(space).write(footprint, this.content.subarray(place), isWrite ? this.now : undefined);
-      };
-      this.undos.push(changes.flatMap(apply));
+        const isWrite = writes.some(([card]) => this.data.cards[card].space === number);
+        this.space(number).write(footprint, this.content.subarray(place), isWrite ? this.now : NO_STEP, saved);
+      }
+      this.undos.push(saved);
     }
     for (; this.now > target; this.now--) {
-      for (const [page, at, bytes, writers] of this.undos.pop().reverse()) {
-        page.bytes.set(bytes, at);
-        page.writers.set(writers, at);
-      }
+      for (const [page, before] of this.undos.pop()) new Uint8Array(page.buffer).set(new Uint8Array(before));
     }
   }
 }
