@@ -18,6 +18,8 @@ public:
         constexpr const char *FACTS[] = {"l0a_bytes", "l0b_bytes", "l0c_bytes", "l1_bytes",
                                          "l2_bytes",  "ub_bytes",  "hbm_bytes"};
         size = fact(FACTS[int(memory)]);
+        // CANN keeps this much back for Matmul's messages (platform_ascendc.cpp).
+        if (memory == CoreMemType::UB || memory == CoreMemType::L1) size -= 256;
     }
 
     // How many blocks make `slices` vector cores, in a kernel that uses both kinds of core.
