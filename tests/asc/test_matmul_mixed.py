@@ -242,6 +242,17 @@ def test_a_batch_with_a_broadcast_operand_and_biases(layout, cube_only):
     np.testing.assert_array_equal(c, want)
 
 
+@pytest.mark.parametrize(("atomic", "kinds"), [(0, ["race"]), (1, [])])
+def test_two_vector_cores_must_not_overwrite_one_result(atomic, kinds):
+    @asc.jit
+    def kernel(a, b, c):
+        product, _ = started(a, b, c, tiling_for())
+        product.iterate_all(*tensors(c), atomic)
+
+    run, *_ = run_on(kernel, strict=False)
+    assert [error.kind for error in run.errors] == kinds
+
+
 def on_the_cube(a, b, c, kind, registers):
     a_gm, b_gm, c_gm = tensors(a, b, c)
     product, pipe = kind(*(MatmulType(GM, ND, x.dtype) for x in (a, b, c))), asc.TPipe()

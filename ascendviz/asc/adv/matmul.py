@@ -68,6 +68,12 @@ class Matmul(MatmulImpl):
         self._replies_due -= 1
         server.await_reply(core, self._replies, call)
 
+    def _target(self, core: Core, tensor: Tensor, en_atomic: int) -> Target:
+        target = super()._target(core, tensor, en_atomic)
+        if self._link and not target.atomic:
+            self._link.results.setdefault((target.first.region, target.first.offset), core.site)
+        return target
+
     def wait_iterate_all(self) -> None:
         """Wait for an `iterate_all` that was given ``wait_iterate_all=True``."""
         self._await_reply(calling_core(), "wait_iterate_all")
@@ -138,7 +144,7 @@ class Matmul(MatmulImpl):
             self._bring_ahead(core, local)
         else:
             c = self._staging(core, "C", local) if local is tensor else tensor
-            self._fetch_into(core, local, self._target(c, en_atomic), en_sequential_write)
+            self._fetch_into(core, local, self._target(core, c, en_atomic), en_sequential_write)
         core.order(MTE2, V)
         return None
 

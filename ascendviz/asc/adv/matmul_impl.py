@@ -116,7 +116,7 @@ class MatmulImpl(MatmulSettings):
         if not self._config.iterate_mode & mode.value:
             raise BadArgument(f"`{call}` is left out of this Matmul by its `iterate_mode`.")
 
-    def _target(self, tensor: Tensor, en_atomic: int) -> Target:
+    def _target(self, core: Core, tensor: Tensor, en_atomic: int) -> Target:
         return Target(
             self._in_gm("C", tensor), self._org[-1], whole("`en_atomic`", en_atomic, 0, 3)
         )
@@ -141,7 +141,7 @@ class MatmulImpl(MatmulSettings):
         self._require_mode("iterate_all", IterateMode.ITERATE_MODE_ALL)
         if untyped(fake_msg):
             raise NotModelled("Matmul's fake_msg is not modelled.")
-        job, c = self._job(core.chip), self._target(tensor, en_atomic)
+        job, c = self._job(core.chip), self._target(core, tensor, en_atomic)
         is_sequential, sync = bool(untyped(en_sequential_write)), untyped(sync)
         if is_sequential and core.is_cube:
             is_sequential = False
@@ -214,7 +214,7 @@ class MatmulImpl(MatmulSettings):
         core = calling_core()
         if tensor is None or optional_tensor is not None:
             raise BadArgument("On a cube core, `get_tensor_c` takes one tensor, in GM.")
-        target = self._target(tensor, en_atomic)
+        target = self._target(core, tensor, en_atomic)
         self._fetch(core, self._place_of_tile(target, en_sequential_write), untyped(sync))
         return None
 
@@ -277,7 +277,7 @@ class MatmulImpl(MatmulSettings):
                 "`iterate_batch` to GM takes no `en_sequential_write`, `matrix_stride_c` or scale."
             )
         strides = whole("A stride", matrix_stride_a), whole("A stride", matrix_stride_b)
-        jobs = self._batch_of_jobs(core, pairs, strides, self._target(tensor, en_atomic))
+        jobs = self._batch_of_jobs(core, pairs, strides, self._target(core, tensor, en_atomic))
 
         def work(cube: Core) -> None:
             for job, c in jobs:

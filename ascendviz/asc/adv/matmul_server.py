@@ -16,6 +16,7 @@ from ascendviz.model.core import Core
 from ascendviz.model.cross_core import Counter
 from ascendviz.model.findings import BadArgument, Kind, Words
 from ascendviz.model.record import FIX, MTE3, Op, Role
+from ascendviz.model.region import Region
 
 MOST_OBJECTS = 4  # REGIST_MATMUL_OBJ.md
 NEVER_RETURNS = (
@@ -42,6 +43,7 @@ class Link:
     requests: deque[Request] = field(default_factory=deque)
     objects: int = 0  # how many Matmul objects the vector core has registered
     is_closed: bool = False
+    results: dict[tuple[Region, int], int] = field(default_factory=dict)  # the site of each C
 
 
 @dataclass
@@ -135,7 +137,7 @@ def serve(cube: Core) -> None:
     roster, exchange, site = cube.machine.roster, _exchange(cube), cube.site
     links = [_link(cube, vector) for vector in roster.members(roster.block_of(cube.index))[1:]]
     waiting = Serving(partial(_explain_wait, cube, links), NEVER_RETURNS)
-    served_next = links
+    clients, served_next = links.copy(), links
     while links:
         link = _next_sender(cube, served_next, waiting)
         cube.receive(link.inbox, _op("matmul_wait_request", Role.WAIT, "any"))
@@ -150,11 +152,28 @@ def serve(cube: Core) -> None:
             buffers.drop_tile()
         # A tile in L0C belongs to one vector core, until that has fetched it.
         served_next, cube.site = [link] if buffers and buffers.held else links, site
+    _check_results(cube, clients)
     exchange.servers_done += 1
     is_last = exchange.servers_done == roster.blocks
     if is_last and exchange.has_branch_on_kind and not exchange.served:
         message = f"{NEVER_RETURNS} No vector core calls the Matmul, so no product is computed."
         cube.findings.add(Kind.BAD_ARGUMENT, [site], [cube.index], (message, WHO_CALLS))
+
+
+def _check_results(cube: Core, links: list[Link]) -> None:
+    """The server orders two clients' stores, but in either order. The check on GM sees only one."""
+    vectors = [link.vector for link in links]
+    shared = links[0].results.keys() & links[-1].results.keys() if len(links) > 1 else ()
+    if not shared or any(core in vectors for core, _ in cube.machine.cross_core.counters):
+        return  # flags between the cores may fix the order
+    for region, offset in sorted(shared, key=lambda place: (place[0].number, place[1])):
+        words = (
+            f"Both {cube.machine.roster.names(vectors)} have their product written from "
+            f"{region.elements(offset, offset + 1)}. Either request may be served first.",
+            "Give each vector core its own part of C: a block has two of them.",
+        )
+        sites = [link.results[region, offset] for link in links]
+        cube.findings.add(Kind.RACE, sites, vectors, words)
 
 
 def _next_sender(cube: Core, links: list[Link], waiting: Serving) -> Link:
