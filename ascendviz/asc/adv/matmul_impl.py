@@ -113,7 +113,7 @@ class MatmulImpl(MatmulSettings):
             self._one_tile(product, rows, columns, target)
 
     def _require_mode(self, call: str, mode: IterateMode) -> None:
-        if not self._config.iterate_mode & mode.value:
+        if not self._config.iterate_mode & mode:
             raise BadArgument(f"`{call}` is left out of this Matmul by its `iterate_mode`.")
 
     def _target(self, core: Core, tensor: Tensor, en_atomic: int) -> Target:

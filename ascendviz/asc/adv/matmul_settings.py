@@ -54,6 +54,7 @@ class MatmulSettings:
         self._bias: GlobalTensor | None = None
         self._scales: GlobalTensor | int | None = None
         self._batches = 0, 0
+        self._conversion: QuantModes | None = None  # once it has been worked out
         self._take_tiling(dict.fromkeys(TCubeTiling._fields, 0))
 
     def init(self, tiling: TCubeTiling) -> None:
@@ -133,13 +134,14 @@ class MatmulSettings:
         """Scale all of C as it is written. The low 32 bits are those of a float32."""
         self._require("set_quant_scalar", "enable_quant_vector")
         self._scales = whole("`quant_scalar`", quant_scalar, -(2**63), 2**64 - 1)
+        self._conversion = None
 
     def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
         """Like `set_quant_scalar`, with 64 bits for each column of C."""
         self._require("set_quant_vector", "enable_quant_vector")
         if not isinstance(quant_vector, GlobalTensor) or quant_vector.dtype is not dtypes.uint64:
             raise BadArgument("`quant_vector` must be a GlobalTensor of `uint64`.")
-        self._scales = quant_vector[0]
+        self._scales, self._conversion = quant_vector[0], None
 
     def set_batch_num(self, batch_a: int, batch_b: int) -> None:
         """How many matrices A and B hold, for `iterate_batch` on a cube core."""
@@ -196,7 +198,9 @@ class MatmulSettings:
         left = Operand(a, a_pitch, not a_is_transposed)
         right = Operand(b, b_pitch, b_is_transposed)
         scales = 0 if self._scales is None else self._scales
-        return Job(left, right, *self._single, self._cutting, self._bias, self._mode(), scales)
+        if self._conversion is None:
+            self._conversion = self._mode()
+        return Job(left, right, *self._single, self._cutting, self._bias, self._conversion, scales)
 
     def _mode(self) -> QuantModes:
         source, target = ACCUMULATOR_OF[self._types["A"].dtype], self._types["C"].dtype

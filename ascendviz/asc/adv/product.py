@@ -137,12 +137,23 @@ class CubeBuffers:
         self.l1 = Slots(core, MTE2, MTE1)
         self.l0 = Slots(core, MTE1, M)
         self.l0c = Slots(core, M, FIX)
+        self._pairs: dict[DataType, tuple[list[Pair], list[Pair]]] = {}
         self.held: Sum | None = None  # the tile that has not been written out yet
         pipe._on_destroy += [self.drop_tile, self.l1.close, self.l0.close, self.l0c.close]
 
     def _claim(self, position: TPosition, slots: int, size: int) -> list[Buffer]:
         name = f"Matmul {position.name}"
         return self._pipe._place(self._core, lambda: name, position, slots, size // slots)
+
+    def pairs(self, dtype: DataType) -> tuple[list[Pair], list[Pair]]:
+        """The tensors for A and B in each slot of L1, and of L0."""
+        if dtype not in self._pairs:
+            in_l1, in_l0 = (
+                [(_whole(a, dtype), _whole(b, dtype)) for a, b in zip(*slots, strict=True)]
+                for slots in ((self.a1, self.b1), (self.a2, self.b2))
+            )
+            self._pairs[dtype] = in_l1, in_l0
+        return self._pairs[dtype]
 
     @cached_property
     def bias_table(self) -> tuple[Buffer, Slots]:
@@ -167,13 +178,27 @@ def _whole(buffer: Buffer, dtype: DataType, skipped_bytes: int = 0) -> LocalTens
     return tensor_in(buffer, dtype, buffer.start + skipped_bytes, buffer.end)
 
 
+@lru_cache(1024)
+def _fills_l0c(m: int, n: int, half_bytes: int) -> bool:
+    """Whether a tile needs both halves."""
+    size = round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * dtypes.float32.itemsize
+    if size > 2 * half_bytes:
+        raise NotModelled(f"An 8-bit tile that is padded to {m} x {n} is not modelled.")
+    return size > half_bytes
+
+
+# Building these records takes as long as issuing an instruction, and a loop needs only a few.
+_mmad_params = lru_cache(1024)(MmadParams)
+_fixpipe_params = lru_cache(1024)(FixpipeParamsV220)
+
+
 class Product:
     """The steps of one `Job` on a cube core. `MatmulImpl._one_tile` puts them in order."""
 
     def __init__(self, core: Core, buffers: CubeBuffers, owner: object, job: Job) -> None:
         self.core, self.buffers, self.owner, self.job = core, buffers, owner, job
-        self.dtype = job.a.tensor.dtype
-        self.sum_dtype = cube.ACCUMULATOR_OF[self.dtype]
+        self.in_l1, self.in_l0 = buffers.pairs(job.a.tensor.dtype)
+        self.sum_dtype = cube.ACCUMULATOR_OF[job.a.tensor.dtype]
         self.steps = cached_tiles(job.k, job.cutting.step_k)
 
     def parts_of(self, step: Piece) -> list[Piece]:
@@ -197,18 +222,16 @@ class Product:
         m = self.job.a.padded(max(rows.size, 2))  # with m = 1, mmad would not read fractals
         n = self.job.b.padded(columns.size)
         half_bytes = self.core.chip.l0c_bytes // 2
-        size = round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * self.sum_dtype.itemsize
-        if size > 2 * half_bytes:
-            raise NotModelled(f"An 8-bit tile that is padded to {m} x {n} is not modelled.")
-        halves = [buffers.l0c.take() for _ in range(ceil_div(size, half_bytes))]
-        tensor = _whole(buffers.c, self.sum_dtype, min(halves) * half_bytes)
+        halves = [buffers.l0c.take()]
+        if _fills_l0c(m, n, half_bytes):
+            halves = sorted([*halves, buffers.l0c.take()])
+        tensor = _whole(buffers.c, self.sum_dtype, halves[0] * half_bytes)
         buffers.held = Sum(self.owner, tensor, halves, rows, columns, m, n)
         return buffers.held
 
     def load_l1(self, slot: int, tile: Sum, step: Piece) -> Pair:
         """Load one step of K of both operands."""
-        a1 = _whole(self.buffers.a1[slot], self.dtype)
-        b1 = _whole(self.buffers.b1[slot], self.dtype)
+        a1, b1 = self.in_l1[slot]
         self.job.a.load(self.core, a1, tile.rows, step)
         self.job.b.load(self.core, b1, tile.columns, step)
         return a1, b1
@@ -216,8 +239,7 @@ class Product:
     def move_to_l0(self, slot: int, in_l1: Pair, tile: Sum, step: Piece, part: Piece) -> Pair:
         """Move one part of that step."""
         core, job, (a1, b1) = self.core, self.job, in_l1
-        a2 = _whole(self.buffers.a2[slot], self.dtype)
-        b2 = _whole(self.buffers.b2[slot], self.dtype)
+        a2, b2 = self.in_l0[slot]
         for move in decoded(core, decode_moves, a2, a1, tile.m, part, step.size, job.a.k_is_last):
             core.execute(move)
         for move in decoded(core, decode_moves, b2, b1, tile.n, part, step.size, job.b.k_is_last):
@@ -247,7 +269,7 @@ class Product:
     ) -> None:
         """The first product of a tile starts from the bias, or from zero. The others add on."""
         bias = bias if is_first else None
-        params = MmadParams(tile.m, tile.n, k, 0, False, is_first and bias is None)
+        params = _mmad_params(tile.m, tile.n, k, 0, False, is_first and bias is None)
         k_is_padded = not self.job.a.k_is_last
         core = self.core
         mmad = decoded(core, cube.decode_mmad, tile.tensor, *in_l0, params, bias, k_is_padded)
@@ -268,7 +290,7 @@ class Product:
             registers.atomic = target.first.dtype
             registers.atomic_kind = ATOMIC_KINDS[target.atomic]
         if isinstance(scales, int):
-            params = FixpipeParamsV220(*sizes, job.conversion, scales)
+            params = _fixpipe_params(*sizes, job.conversion, scales)
             issue_fixpipe(core, target.first, tile.tensor, params)
         else:
             self._store_by_column(tile, target, FixpipeParamsV220(*sizes, job.conversion), scales)
