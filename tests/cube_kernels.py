@@ -17,10 +17,11 @@ def tensors(*addresses):
 
 
 @asc.jit(matmul_cube_only=True)
-def matmul(a, b, c, shape, flips=(False, False), base=(0, 0, 0), atomic=0, config=None):
+def matmul(a, b, c, shape, flips=(False, False), base=(0, 0, 0), atomic=0, config=None, form=ND):
     m, n, k = shape
     a_gm, b_gm, c_gm = tensors(a, b, c)
-    types = [asc.adv.MatmulType(GM, ND, x.dtype, x is not c) for x in (a, b, c)]
+    types = [asc.adv.MatmulType(GM, form, x.dtype, True) for x in (a, b)]
+    types.append(asc.adv.MatmulType(GM, ND, c.dtype))
     product = asc.adv.Matmul(*types, matmul_config=config)
     tiling = asc.adv.TCubeTiling(
         m=m, n=n, k_a=k, k_b=k, base_m=base[0], base_n=base[1], base_k=base[2]

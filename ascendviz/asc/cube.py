@@ -58,14 +58,14 @@ def copy_nd_to_nz(core: Core, dst: Any, src: Any, params: Nd2NzParams) -> None:
     """`data_copy` from rows in GM to fractals in L1. Each matrix is one instruction."""
     if not isinstance(src, GlobalTensor):
         raise NotModelled("Only the copy with Nd2NzParams from GM to L1 is modelled.")
-    issue_with_gm(core, decoded(core, _decode_nd_to_nz, dst, src.dtype, params), src, False)
+    issue_with_gm(core, decoded(core, decode_nd_to_nz, dst, src.dtype, params), src, False)
     for matrix in range(1, int(params.nd_num)):
         target = dst[matrix * params.dst_nz_matrix_stride :]
-        instruction = decoded(core, _decode_nd_to_nz, target, src.dtype, params)
+        instruction = decoded(core, decode_nd_to_nz, target, src.dtype, params)
         issue_with_gm(core, instruction, src[matrix * params.src_nd_matrix_stride :], False)
 
 
-def _decode_nd_to_nz(core: Core, dst: LocalTensor, dtype: DataType, given: object) -> Instruction:
+def decode_nd_to_nz(core: Core, dst: LocalTensor, dtype: DataType, given: object) -> Instruction:
     decoder, params = Decoder(core, "data_copy"), checked(given, Nd2NzParams)
     decoder.require_memory("dst", dst, "L1")
     decoder.require_types([dtype], dst=dst)

@@ -38,6 +38,23 @@ def test_matmul_of_8_and_32_bits(dtype, result, flips):
         np.testing.assert_array_equal(c, want, str((shape, base)))
 
 
+def as_fractals(matrix):
+    depth = 32 // matrix.itemsize
+    padded = np.pad(matrix, [(0, -len(matrix) % 16), (0, -matrix.shape[1] % depth)])
+    return np.ascontiguousarray(padded.reshape(len(padded), -1, depth).swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("flips", list(product([False, True], repeat=2)))
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+def test_operands_in_the_format_nz(dtype, flips):
+    for shape in (96, 160, 288), (70, 45, 171):
+        a, b, want = operands(shape, dtype, flips)
+        c = np.empty(want.shape, np.int32 if dtype is np.int8 else np.float32)
+        given = as_fractals(a), as_fractals(b), c, shape, flips, (32, 64, 32)
+        assert not av.launch(matmul, 1, *given, form=asc.CubeFormat.NZ, outputs=[c]).findings
+        np.testing.assert_array_equal(c, want)
+
+
 @pytest.mark.parametrize(("atomic", "combine"), [(2, np.maximum), (3, np.minimum)])
 def test_atomic_max_and_min(atomic, combine):
     a, b, want = operands((20, 33, 50))

@@ -186,21 +186,29 @@ class MatmulSettings:
         if not (a_pitch and b_pitch and (pitches or self._org[-1])):
             message = "Matmul does not know the whole matrices' sizes, which give their pitches."
             raise BadArgument(message, "Call `set_org_shape`, or `init` with a tiling.")
-        if max(a_pitch, b_pitch) > MOST_PITCH and not self._config.intrinsics_check:
-            raise BadArgument(
-                f"The rows of A or B are {max(a_pitch, b_pitch):,} elements apart, and one copy "
-                f"takes at most {MOST_PITCH:,}.",
-                "Give the Matmul a config with `intrinsics_check=True`.",
-            )
         if self._bias is not None and not self._tiling["is_bias"]:
             message = "`set_bias` was called, but the tiling's `is_bias` is 0."
             raise BadArgument(message, "Enable the bias in the host's tiling.")
-        left = Operand(a, a_pitch, not a_is_transposed)
-        right = Operand(b, b_pitch, b_is_transposed)
+        left = self._operand("A", a, a_pitch, not a_is_transposed, org_m, org_ka)
+        right = self._operand("B", b, b_pitch, b_is_transposed, org_n, org_kb)
         scales = 0 if self._scales is None else self._scales
         if self._conversion is None:
             self._conversion = self._mode()
         return Job(left, right, *self._single, self._cutting, self._bias, self._conversion, scales)
+
+    def _operand(
+        self, name: str, tensor: GlobalTensor, pitch: int, k_is_last: bool, outer: int, k: int
+    ) -> Operand:
+        if self._types[name].format:  # NZ
+            rows = round_up(outer if k_is_last else k, FRACTAL_ROWS)
+            return Operand(tensor, pitch, k_is_last, rows)
+        if pitch > MOST_PITCH and not self._config.intrinsics_check:
+            raise BadArgument(
+                f"The rows of {name} are {pitch:,} elements apart, and one copy takes at most "
+                f"{MOST_PITCH:,}.",
+                "Give the Matmul a config with `intrinsics_check=True`.",
+            )
+        return Operand(tensor, pitch, k_is_last)
 
     def _mode(self) -> QuantModes:
         source, target = ACCUMULATOR_OF[self._types["A"].dtype], self._types["C"].dtype
@@ -225,8 +233,8 @@ def _check_types(types: dict[str, MatmulType]) -> None:
             raise BadArgument(f"{name} needs a MatmulType, not {kind!r}.")
         if kind.position not in (TPosition.GM, *IN_UB):
             raise NotModelled(f"A Matmul with a matrix at {kind.position.name} is not modelled.")
-        if kind.format != CubeFormat.ND:
-            raise NotModelled("A Matmul with a matrix in the format NZ is not modelled.")
+        if kind.format != CubeFormat.ND and (name not in ("A", "B") or kind.layout):
+            raise NotModelled("A Matmul whose C, bias or batch has the format NZ is not modelled.")
     a, b, c = (types[name].dtype for name in "ABC")
     if a not in ACCUMULATOR_OF or b is not a:
         listed = ", ".join(map(str, ACCUMULATOR_OF))

@@ -9,7 +9,7 @@ from ascendviz.asc.structs import Field, Struct
 
 
 class CubeFormat(IntEnum):
-    """How a matrix lies in memory. Only ND, which is plain rows, is modelled."""
+    """How a matrix lies in memory. ND is plain rows; NZ is columns of fractals."""
 
     ND = 0
     NZ = 1

@@ -8,11 +8,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ascendviz.asc import cube, dtypes
+from ascendviz.asc.copies import DataCopyParams, data_copy
 from ascendviz.asc.cube_loads import decode_transposing_load
 from ascendviz.asc.cube_params import LoadData2DParams, LoadData2dTransposeParams, Nd2NzParams
+from ascendviz.asc.decode import decoded
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
+from ascendviz.asc.transfers import issue_with_gm
 from ascendviz.chip import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
 from ascendviz.model.core import Core
+from ascendviz.model.findings import NotModelled
 from ascendviz.model.instruction import Instruction
 from ascendviz.tiling import Piece, ceil_div, round_up, tiles
 
@@ -26,6 +30,7 @@ class Operand(NamedTuple):
     tensor: GlobalTensor
     pitch: int
     k_is_last: bool
+    nz_rows: int = 0  # if it is in the format NZ: the whole matrix's rows, as they are stored
 
     def padded(self, outer: int) -> int:
         """The length of the outer axis in L0. An 8-bit square fills two fractals along it."""
@@ -36,27 +41,44 @@ class Operand(NamedTuple):
     def load(self, core: Core, l1: LocalTensor, outer: Piece, k: Piece) -> None:
         """Cut a part of it into fractals in L1, with the two of a square next to each other."""
         rows, columns = (outer, k) if self.k_is_last else (k, outer)
-        source = self.tensor[rows.start * self.pitch + columns.start]
-        itemsize = source.dtype.itemsize
+        itemsize = l1.dtype.itemsize
         if self.k_is_last or itemsize < 4:
             side = FRACTAL_ROWS if self.k_is_last else SQUARE_SIDE[itemsize]
-            self._cut(core, l1, source, rows.size, columns.size, side)
+            self._cut(core, l1, rows, columns, side)
             return
-        for band in tiles(rows.size, FRACTAL_ROWS):  # a 32-bit square's fractals lie side by side
-            target = l1[band.start * round_up(columns.size, FRACTAL_ROWS)]
-            first = source[band.start * self.pitch]
-            self._cut(core, target, first, band.size, columns.size, FRACTAL_ROWS)
+        # The two fractals of a 32-bit square lie side by side.
+        for band in tiles(rows.size, FRACTAL_ROWS, rows.start):
+            target = l1[(band.start - rows.start) * round_up(columns.size, FRACTAL_ROWS)]
+            self._cut(core, target, band, columns, FRACTAL_ROWS)
 
-    def _cut(
-        self, core: Core, l1: LocalTensor, source: GlobalTensor, rows: int, columns: int, side: int
-    ) -> None:
-        if self.pitch <= MOST_PITCH:
-            cube.copy_nd_to_nz(core, l1, source, _cutting(rows, columns, self.pitch, side))
+    def _cut(self, core: Core, l1: LocalTensor, rows: Piece, columns: Piece, side: int) -> None:
+        """In L1, each column of fractals is padded to a multiple of `side` rows."""
+        if self.nz_rows:
+            self._copy_fractals(core, l1, rows, columns, side)
             return
-        one_row = _cutting(rows, columns, columns, side)._replace(n_value=1)
+        source = self.tensor[rows.start * self.pitch + columns.start]
+        if self.pitch <= MOST_PITCH:
+            cutting = _cutting(rows.size, columns.size, self.pitch, side)
+            issue_with_gm(
+                core, decoded(core, cube.decode_nd_to_nz, l1, l1.dtype, cutting), source, False
+            )
+            return
+        one_row = _cutting(rows.size, columns.size, columns.size, side)._replace(n_value=1)
         depth = BLOCK_BYTES // source.dtype.itemsize
-        for row in range(rows):
+        for row in range(rows.size):
             cube.copy_nd_to_nz(core, l1[row * depth], source[row * self.pitch], one_row)
+
+    def _copy_fractals(
+        self, core: Core, l1: LocalTensor, rows: Piece, columns: Piece, side: int
+    ) -> None:
+        """It is cut already. A row of a fractal is one block, and a column of them one burst."""
+        depth = BLOCK_BYTES // l1.dtype.itemsize
+        if columns.start % depth:
+            raise NotModelled("A base tile that splits an NZ matrix's fractals is not modelled.")
+        source = self.tensor[columns.start * self.nz_rows + rows.start * depth]
+        gaps = self.nz_rows - rows.size, round_up(rows.size, side) - rows.size
+        with core.as_one_call():
+            data_copy(l1, source, DataCopyParams(ceil_div(columns.size, depth), rows.size, *gaps))
 
 
 @lru_cache(1024)
