@@ -108,8 +108,10 @@ class MatmulImpl(MatmulSettings):
             if is_sequential:
                 first = c.first[number * job.cutting.tile_m * job.cutting.tile_n]
                 target = Target(first, columns.size, c.atomic)
-            else:
+            elif number:
                 target = Target(c.first[rows.start * c.pitch + columns.start], c.pitch, c.atomic)
+            else:
+                target = c
             self._one_tile(product, rows, columns, target)
 
     def _require_mode(self, call: str, mode: IterateMode) -> None:

@@ -56,7 +56,8 @@ class Operand(NamedTuple):
         if self.nz_rows:
             self._copy_fractals(core, l1, rows, columns, side)
             return
-        source = self.tensor[rows.start * self.pitch + columns.start]
+        start = rows.start * self.pitch + columns.start
+        source = self.tensor[start] if start else self.tensor
         if self.pitch <= MOST_PITCH:
             cutting = _cutting(rows.size, columns.size, self.pitch, side)
             issue_with_gm(

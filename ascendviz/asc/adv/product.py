@@ -22,6 +22,7 @@ from ascendviz.chip import FRACTAL_ROWS
 from ascendviz.model.buffers import Buffer
 from ascendviz.model.core import Core
 from ascendviz.model.findings import NotModelled
+from ascendviz.model.instruction import Instruction
 from ascendviz.model.pipe import Flag
 from ascendviz.model.record import FIX, MTE1, MTE2, M
 from ascendviz.tiling import Piece, ceil_div, round_up, tiles
@@ -187,6 +188,23 @@ def _fills_l0c(m: int, n: int, half_bytes: int) -> bool:
     return size > half_bytes
 
 
+def _decode_both(
+    core: Core,
+    in_l0: Pair,
+    in_l1: Pair,
+    sizes: tuple[int, int],
+    part: Piece,
+    l1_k: int,
+    ks_are_last: tuple[bool, bool],
+) -> list[Instruction]:
+    """The moves of A, and then those of B."""
+    return [
+        move
+        for l0, l1, outer, k_is_last in zip(in_l0, in_l1, sizes, ks_are_last, strict=True)
+        for move in decode_moves(core, l0, l1, outer, part, l1_k, k_is_last)
+    ]
+
+
 # Building these records takes as long as issuing an instruction, and a loop needs only a few.
 _mmad_params = lru_cache(1024)(MmadParams)
 _fixpipe_params = lru_cache(1024)(FixpipeParamsV220)
@@ -238,13 +256,11 @@ class Product:
 
     def move_to_l0(self, slot: int, in_l1: Pair, tile: Sum, step: Piece, part: Piece) -> Pair:
         """Move one part of that step."""
-        core, job, (a1, b1) = self.core, self.job, in_l1
-        a2, b2 = self.in_l0[slot]
-        for move in decoded(core, decode_moves, a2, a1, tile.m, part, step.size, job.a.k_is_last):
+        core, job, in_l0 = self.core, self.job, self.in_l0[slot]
+        sizes, ks_are_last = (tile.m, tile.n), (job.a.k_is_last, job.b.k_is_last)
+        for move in decoded(core, _decode_both, in_l0, in_l1, sizes, part, step.size, ks_are_last):
             core.execute(move)
-        for move in decoded(core, decode_moves, b2, b1, tile.n, part, step.size, job.b.k_is_last):
-            core.execute(move)
-        return a2, b2
+        return in_l0
 
     def load_bias(self, tile: Sum) -> LocalTensor | None:
         """Bring the tile's part of the bias, if there is one, through L1 to the bias table."""
