@@ -168,7 +168,7 @@ def _check_results(cube: Core, links: list[Link]) -> None:
         return  # flags between the cores may fix the order
     for region, offset in sorted(shared, key=lambda place: (place[0].number, place[1])):
         words = (
-            f"Both {cube.machine.roster.names(vectors)} have their product written from "
+            f"The products of {cube.machine.roster.names(vectors)} are both written at "
             f"{region.elements(offset, offset + 1)}. Either request may be served first.",
             "Give each vector core its own part of C: a block has two of them.",
         )
