@@ -67,11 +67,12 @@ __global__ __aicore__ void raw_total(__gm__ int32_t *x, __gm__ int32_t *z, int c
 }
 """
 LOAD = """
-import os, sys
+import os, sys, time
 from ascendviz import cpp
-before = sum(os.times()[:4])
+spent = lambda: time.process_time() + sum(os.times()[2:4])
+before = spent()
 cpp.from_source(sys.argv[1])
-print(sum(os.times()[:4]) - before)
+print(spent() - before)
 """
 
 
@@ -98,7 +99,7 @@ def loading():
         rows = []
         for step, text in steps.items():
             said = subprocess.check_output([sys.executable, "-c", LOAD, text], env=environment)
-            rows.append([step, f"{float(said):.2f}"])
+            rows.append([step, f"{float(said):.3f}"])
     return table(["Loading", "Seconds"], rows)
 
 

@@ -5,8 +5,9 @@ in every run. A C++ kernel follows pointers by itself, so it gets real ones: see
 """
 
 import mmap
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from ascendviz.tiling import round_down, round_up
 FIRST_ADDRESS = 1 << 32  # far from zero, so that a null or truncated pointer hits nothing
 ALIGNMENT = 512
 REAL_GAP_BYTES = 64 << 20  # on each side of a mapped array. Untouched pages cost nothing.
+HUGE_PAGES_FROM_BYTES = 4 << 20
 COPY_EARLY_BYTES = 16 << 20  # a larger array is saved for a relaunch only if it is written
 
 
@@ -224,7 +226,7 @@ class GlobalMemory:
             yield
         finally:
             for region, address, home in at_home:
-                if region.is_writable:
+                if region.is_writable and region.is_saved:  # it is saved before any write
                     home[:] = region.bytes
                 region.address, region.bytes = address, home
             self._gap_bytes = 0
@@ -239,6 +241,9 @@ def _span(group: list[Region]) -> int:
 def _move_to_new_mapping(group: list[Region]) -> None:
     private = mmap.ACCESS_COPY  # so that its pages are not reserved until they are written
     pages = mmap.mmap(-1, _span(group) + 2 * REAL_GAP_BYTES, access=private)
+    if _span(group) >= HUGE_PAGES_FROM_BYTES and sys.platform == "linux":
+        with suppress(OSError):  # Linux can be built without huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE)  # the copy is several times quicker in them
     mapping, first_address = np.frombuffer(pages, np.uint8), group[0].address
     for region in group:
         start = REAL_GAP_BYTES + region.address - first_address

@@ -89,6 +89,12 @@ def test_a_launch_that_would_do_nonsense_is_an_error(tiling, options, words):
     assert words in run.errors[0].message
 
 
+def test_large_arrays_are_written_in_place_too():
+    x, y, z = np.ones((3, 5 << 20), np.float32)
+    module("twins").queued_add[1](x, y, z, TILING, tiling_key=1)
+    assert (z[63], z[64], x.sum()) == (2, 1, x.size)
+
+
 def test_the_tools_for_a_run_work():
     x = np.random.default_rng(0).random((6, 512)).astype(np.float16)
     run = module("twins").scale[1](x, np.zeros_like(x), 6, 2.0)
