@@ -108,6 +108,13 @@ def test_a_race_fails(name, suffix):
         ("add", "puts, 2,", "puts, 1,", "par is"),
         ("add", "smaller(tile, end - start)", "tile", "out_of_bounds"),
         ("add", "store(z + start", "store(x + start", "should be"),
+        ("add", "4096", "8", "tiles are far too small"),
+        (
+            "add",
+            "length, share, tile):",
+            "length):",
+            "3 arrays, then length, and then the 2 values",
+        ),
         ("total", "held, count)", "held, (count + 7) // 8 * 8)", "length = 75"),
         ("total", "asc.set_atomic_add(asc.float32)", "pass", "race"),
         (
@@ -123,6 +130,7 @@ def test_a_race_fails(name, suffix):
         ("top_k", "-3e38", "0.0", "columns = 75"),
         ("matrix_product", "start == 0", "True", "k = 320"),
         ("matrix_product", "smaller(SLICE, k - start)", "SLICE", "out_of_bounds"),
+        ("gated_product", "if task + slots", "if height > 0 and task + slots", "hang"),
         ("gated_product", "asc.mul(result", "asc.add(result", "should be"),
         (
             "attention",

@@ -16,6 +16,7 @@ import numpy as np
 
 from ascendviz import views
 from ascendviz._support.types import Array
+from ascendviz._support.words import plural
 from ascendviz.asc.kernel import Launchable, launch
 from ascendviz.chip import load_chip
 from ascendviz.compare import Comparison, compare
@@ -114,13 +115,17 @@ class Rung:
         z = np.zeros_like(problem.want)
         arrays = [*(array.copy() for array in problem.inputs), z]
         spaces = [np.empty((int(blocks), WORKSPACE_ELEMENTS), kind) for kind in self.workspaces]
+        arguments = [*arrays, *spaces, *shape, *numbers]
+        try:
+            kernel.bind(*arguments)
+        except TypeError as error:
+            given = f"{len(arrays) + len(spaces)} arrays, then {', '.join(self.sizes)}"
+            own = f"the {plural(len(numbers), 'value')} that your tiling returns after the blocks"
+            raise Wrong(f"{error}\nThe kernel is given {given}, and then {own}.") from None
         run = launch(
             kernel,
             int(blocks),
-            *arrays,
-            *spaces,
-            *shape,
-            *numbers,
+            *arguments,
             chip=CHIP,
             strict=False,
             outputs=spaces if self.adds_to_zeros else [z, *spaces],
@@ -131,6 +136,11 @@ class Rung:
     def _try(self, kernel: Launchable, tiling: Callable[..., Any], shape: Shape) -> Run:
         case, problem = self._case(shape), self.problem(*shape)
         run, (*inputs, z) = self._launch(kernel, tiling, shape, problem)
+        if not run.finished and len(run.events) >= MOST_INSTRUCTIONS:
+            stopped = f"{case}, the kernel is stopped after {len(run.events):,} instructions."
+            raise _wrong(
+                stopped, run, "Either a loop does not end, or the tiles are far too small."
+            )
         if run.findings:
             raise _wrong(f"{case}, the checker reports:", run, str(run.findings[0]))
         _expect_agreement(case, compare(z, problem.want, run, atol=problem.allowed_error))
@@ -181,7 +191,7 @@ _RUNGS = (
     Rung(
         problems.gated_product,
         _PRODUCT,
-        ((128, 128, 64), (1, 5, 3), (130, 270, 75), (1000, 512, 128)),
+        ((128, 128, 64), (1, 5, 3), (130, 270, 75), (40, 700, 16), (1000, 512, 128)),
         workspaces=(np.float32,),
     ),
     Rung(
