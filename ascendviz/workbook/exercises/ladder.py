@@ -64,7 +64,7 @@ class Rung:
 
     def terms(self) -> Prose:
         """The shapes that are tried, and the par."""
-        shapes = ", ".join(" × ".join(f"{size:,}" for size in shape) for shape in self.shapes)
+        shapes = "; ".join(" × ".join(f"{size:,}" for size in shape) for shape in self.shapes)
         return say(
             f"**Shapes** ({' × '.join(self.sizes)}): {shapes}. "
             f"**Par** for the last: {self.par_us:.1f} µs."
