@@ -31,7 +31,7 @@ class SyncInserter:
 
     def __init__(self, core: Core, is_on: bool) -> None:
         self._core, self.is_on = core, is_on
-        self._execute, self._kernel_site = core.execute, core.current_site
+        self._execute = core.execute
         self._placed: dict[Hashable, Buffer] = {}  # by the calls that lead to its line
         self._copied_by: dict[Buffer, set[int]] = {}  # the pipes that have loaded or stored it
         core.registers.sync_inserter = self
@@ -42,7 +42,7 @@ class SyncInserter:
     @property
     def erases(self) -> bool:
         """Whether to drop a flag or barrier asked for now. A library call keeps its own."""
-        return self.is_on and self._core.current_site is self._kernel_site
+        return self.is_on and not self._core.is_in_one_call
 
     def _execute_and_order(self, instruction: Instruction, operand: Any = None) -> None:
         core, pipe = self._core, instruction.pipe

@@ -199,12 +199,16 @@ class Core:
     @contextmanager
     def as_one_call(self) -> Iterator[None]:
         """For a call that is built from other calls: they all count as the caller's line."""
-        before = self.current_site, self.watcher
-        self.current_site, self.watcher = _same_site, None
+        before, self.current_site = self.current_site, _same_site
         try:
             yield
         finally:
-            self.current_site, self.watcher = before
+            self.current_site = before
+
+    @property
+    def is_in_one_call(self) -> bool:
+        """Whether a call comes from another call, and not from the kernel."""
+        return self.current_site is _same_site
 
     # Flags and barriers inside the core
 

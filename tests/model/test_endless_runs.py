@@ -139,3 +139,13 @@ def test_a_broken_run_has_no_time_that_could_win(body):
     run = launch(body)
     assert run.duration_us == run.cores_us == math.inf
     assert run.reached_us < 1
+
+
+def test_one_long_call_in_a_loop_is_no_hang():
+    def kernel():
+        scores, rounds = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 40_000), 0
+        while rounds < 4:
+            asc.arith_progression(scores, 0, 1, 40_000)  # over 1,200 instructions
+            rounds += 1
+
+    assert not launch(kernel).findings

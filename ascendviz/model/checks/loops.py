@@ -107,6 +107,8 @@ class _RepeatWatcher:
         self._comparisons = 0
 
     def __call__(self, core: Core) -> None:
+        if core.is_in_one_call:  # its own loop moves on, though the kernel's variables do not
+            return
         if self._state is None:
             self._site, self._scalar_reads = core.site, core.scalar_reads
             self._state = core.machine.loop_state(core.index)
