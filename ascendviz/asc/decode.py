@@ -3,8 +3,13 @@
 A kernel makes the same few calls again and again, on every core. Each distinct call is checked and
 prepared once, here, and kept in ``core.decoded``. After that, issuing it is one look-up.
 
-So a decoder must not depend on the core that happens to come first. The views that it gives out
-hold every core's bytes: the instruction's work picks its own with ``view[row]``.
+All the cores of one kind share the result, so it must not depend on the core that calls first.
+Their on-chip memory is one array, with a *row* for each core. The views that a decoder gives out
+have all these rows, and the instruction's work picks its own core's with ``view[row]``.
+
+A call makes a `Decoder`, declares each operand with `read` or `write`, and ends with `finish`.
+A mistake that the kernel cannot continue after raises an error. Any other is kept as a `Flaw`,
+which is reported each time that the instruction is issued.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -36,8 +41,10 @@ class OnChip(Protocol):
 
 
 class _Declared(NamedTuple):
-    patch: Patch
-    touch: Touch
+    """Bytes that a call reads or writes, in two forms."""
+
+    patch: Patch  # for the checks
+    touch: Touch  # for the record
 
 
 def decoded(core: Core, decode: Callable[..., T], *arguments: Hashable) -> T:
@@ -49,7 +56,10 @@ def decoded(core: Core, decode: Callable[..., T], *arguments: Hashable) -> T:
 
 
 def named_extent(core: Core, tensor: OnChip) -> Extent:
-    """The tensor's buffer. One placed by hand is named after the first variable seen to hold it."""
+    """The name and place of a tensor's buffer.
+
+    A tensor made from an address has no name. It gets that of the kernel's variable that holds it.
+    """
     buffer = tensor.buffer
     if buffer.extent.name == UNNAMED:
         name = core.machine.variable_name(core.index, tensor)
@@ -66,10 +76,10 @@ class Decoder:
         self._reads: list[_Declared] = []
         self._writes: list[_Declared] = []
         self._inputs: list[Input] = []
-        self._is_linked = True
+        self._is_linked = True  # False if a patch overlaps too many others: see `Patches.link`
 
     def local(self, role: str, tensor: Any) -> Any:
-        """`tensor`, which must be a `LocalTensor`."""
+        """Return `tensor`, which must be a `LocalTensor`. `role` is the parameter's name."""
         if not hasattr(tensor, "buffer"):
             raise BadArgument(
                 f"`{role}` of `{self.name}` must be a LocalTensor, not {type(tensor).__name__}.",
@@ -108,6 +118,8 @@ class Decoder:
     ) -> Array:
         """Declare a read of a number of elements, or of rows of bytes. Returns a view of them.
 
+        The view is (core, element) in the tensor's type, or (core, row, byte) for a `Footprint`.
+
         :param data_bytes: how much of each row must hold data, if the rest may be padding.
         """
         self.declare(tensor, _rows(tensor, shape), False, align, data_bytes)
@@ -125,7 +137,7 @@ class Decoder:
         return self.layout.view(start, (shape.rows, shape.length), (shape.pitch, 1))
 
     def elements(self, tensor: OnChip, end: int) -> Array:
-        """A view of a tensor up to byte `end` of the row, with no declaration."""
+        """A view of a tensor up to byte `end` of the core's memory. It declares no access."""
         return self.layout.bytes[:, tensor.offset : end].view(tensor.dtype.dtype)
 
     def declare(
@@ -136,9 +148,9 @@ class Decoder:
         align: int,
         data_bytes: int | None = None,
     ) -> list[Footprint]:
-        """Declare and check one operand's bytes, which are counted from its start.
+        """Declare and check one operand's bytes. The offsets in `shapes` count from its start.
 
-        Returns them, counted from the start of the row.
+        Returns the same footprints, with offsets that count from the start of the core's memory.
         """
         extent, itemsize = named_extent(self.core, tensor), tensor.dtype.itemsize
         placed = [Footprint(tensor.offset + offset, *rest) for offset, *rest in shapes]
@@ -188,16 +200,16 @@ class Decoder:
         remedy = "Check the count and offset. Note that `init_buffer` takes bytes, not elements."
         if tensor.offset < self.layout.own.start or end > self.layout.own.stop:
             raise Fault(Kind.OUT_OF_BOUNDS, message, remedy)
-        # It goes on, as the chip would, into the next buffer.
+        # It is still in the core's memory, so it runs, and reaches the next buffer as on the chip.
         self._add_once(Flaw(Kind.OUT_OF_BOUNDS, message, remedy, (tensor.buffer.family,)))
 
     def _add_once(self, new: Flaw) -> None:
-        """An operand that is both read and written is at fault only once."""
+        """Keep a flaw, unless it is known: an operand may be declared as a read and as a write."""
         if not any((old.kind, old.about) == (new.kind, new.about) for old in self.flaws):
             self.flaws.append(new)
 
     def skip_values(self) -> Work:
-        """Work for ``values=False``: only mark what would have been written."""
+        """The work for a launch with ``values=False``: mark the written bytes as not computed."""
         layout, footprints = self.layout, [touch.footprint for _, touch in self._writes]
         views = [
             layout.view(offset, (rows, length), (pitch, 1), layout.skipped)
@@ -233,7 +245,11 @@ class Decoder:
         flops: int = 0,
         **params: Any,
     ) -> Instruction:
-        """The instruction, to run on `pipe`. `params` go into the record, for pictures."""
+        """The instruction, to run on `pipe`. `params` go into the record, for pictures.
+
+        It holds the pipe for `busy` cycles, and its result is ready `latency` cycles after that.
+        `transfer` is the shape of its access to GM, if it has one.
+        """
         operands = self._reads + self._writes
         for _, touch in operands:
             self._check_reach(pipe, touch.buffer)
@@ -247,7 +263,8 @@ class Decoder:
             transfer=transfer,
             flops=flops,
         )
-        # The pipe that fills a queue's buffer may read it at any time: only it could change it.
+        # A queue's buffer may be used only while the kernel holds it. The exception is a read by
+        # the pipe that fills it (the first of its `route`), because no other pipe changes it.
         held = [patch.buffer for patch, _ in self._reads if patch.buffer.route[:1] != (pipe,)]
         buffers = dict.fromkeys(held + [patch.buffer for patch, _ in self._writes])
         uses = {patch: False for patch, _ in self._reads}

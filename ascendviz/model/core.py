@@ -1,6 +1,7 @@
 """A core: its scalar unit runs the kernel, and issues instructions to its pipes.
 
 Every call of the kernel language starts with `calling_core`, and ends in a method of `Core`.
+`pipe` explains the words *event*, *site*, *operand*, *row*, *parked* and *knock out*.
 """
 
 from __future__ import annotations
@@ -31,8 +32,8 @@ from ascendviz.model.scalar_unit import ScalarUnit
 
 PIPE_ALL = Op("pipe_barrier", Role.BARRIER, (("pipe", "ALL"),))
 QUEUE_ORDER = "Use it between `alloc_tensor` and `enque`, or between `deque` and `free_tensor`."
-FULL_MASK = 2**128 - 1
-_HELD = BufferState.HELD
+FULL_MASK = 2**128 - 1  # all lanes are on: a repeat has at most 128
+_HELD = BufferState.HELD  # kept here, because it is slow to look up an Enum's member
 running: ContextVar[Core] = ContextVar("running")
 
 
@@ -55,7 +56,7 @@ class KernelReturn(BaseException):
 
 
 class AbsentPipe(Pipe):
-    """A pipe of the other kind of core."""
+    """A pipe that this kind of core does not have, such as V on a cube core. Any use fails."""
 
     def refuse(self, *_: object) -> NoReturn:
         is_cube = self.core in self.machine.roster.cubes
@@ -72,20 +73,20 @@ class AbsentPipe(Pipe):
 class Registers:
     """State that one call of the kernel language leaves for later calls."""
 
-    atomic: Any = None  # the type in which copies to GM add, if they do
+    atomic: Any = None  # the data type of atomic copies to GM, or None while they are plain
     atomic_kind: str = "add"  # or "max" or "min"
-    atomic_site: int = 0
+    atomic_site: int = 0  # the line that made them atomic
     mask: int = FULL_MASK  # a bit for each lane; in counter mode, a number of elements
     counter_site: int | None = None  # the line that put the mask in counter mode, while it is
-    deq_scale: Any = None
-    results: dict[str, Any] = field(default_factory=dict)  # what a call left to be asked for
+    deq_scale: Any = None  # what `set_deq_scale` was given
+    results: dict[str, Any] = field(default_factory=dict)  # by call, such as `gather_mask`'s count
     labels: dict[Hashable, Any] = field(default_factory=dict)  # what calls attached to tensors
-    sync_inserter: Any = None
+    sync_inserter: Any = None  # see `asc.insert_sync`
     tpipe: Any = None
     unit_flags: list[Any] = field(default_factory=list)  # see `asc.unit_flags`
     matmul_cube_only: bool = False  # whether the kernel's cube cores drive Matmul themselves
     matmul_site: int | None = None  # the line that registered its Matmul
-    has_asked_kind: bool = False  # whether it is a cube core, since that line
+    has_asked_kind: bool = False  # whether, after that line, the kernel asked for its kind of core
     at_exit: list[Callable[[], None]] = field(default_factory=list)  # for when the kernel returns
 
 
@@ -93,14 +94,14 @@ class Registers:
 class Settings:
     """The options of a launch that a core looks at as it runs."""
 
-    values: bool
-    auto_sync: bool
-    has_knock_outs: bool
-    current_site: Callable[[Core], int]
+    values: bool  # False skips the arithmetic on tensors
+    auto_sync: bool  # whether to add the barriers and flags that the compiler would add
+    has_knock_outs: bool  # whether the launch removes any synchronisation
+    current_site: Callable[[Core], int]  # finds the kernel's line that is running
 
 
 class Core:
-    """A vector core or a cube core, for the length of one block."""
+    """A vector core or a cube core. It exists while it runs one block of the launch."""
 
     def __init__(
         self, machine: Machine, index: int, layout: Layout, settings: Settings, start: float
@@ -115,11 +116,12 @@ class Core:
         self.site = 0  # the number of the kernel's line that is running
         self.current_site = settings.current_site
         self.watcher: Callable[[Core], None] | None = None  # sees each call: see `checks.loops`
-        self.scalar_reads = 0
+        # With these three, `checks.loops` finds a loop that can never end.
+        self.scalar_reads = 0  # how many so far
         self.stores = 0  # to GM
-        self.laps: dict[Hashable, Any] = {}  # what `checks.loops` remembers of each scalar read
+        self.laps: dict[Hashable, Any] = {}  # what it remembers of each scalar read
 
-        self.ub = LocalMemory(layout)
+        self.ub = LocalMemory(layout)  # on a cube core, this is L1 and L0
         self.row, self.decoded = self.ub.row, layout.decoded
         self.cache = DataCache(machine.cache_log)
         self.registers = Registers()
@@ -136,7 +138,9 @@ class Core:
         self.skipped_waits: list[tuple[Flag, int, float]] = []  # each with its site and time
         self._has_set_twice = False
         self._issue_cycles = self.chip.costs.issue_cycles
-        self._allowance = repeat(True, 0)  # one item for each instruction that it may issue
+        # A quick countdown of the instructions that it may issue before it asks the machine for
+        # more. `next(self._allowance, None)` takes one, and gives None when none is left.
+        self._allowance = repeat(True, 0)
 
     def _make_pipes(self, start: float) -> None:
         rest = self.row, self.checks, first_clock(), start
@@ -168,8 +172,11 @@ class Core:
             action(subject, self.site, issued, operand)
 
     def _park(self, pipe: Pipe, parked: Parked) -> None:
-        if len(pipe.parked) > self.queue_depth(pipe) <= pipe.backlog():
-            # Only this core's later instructions could free the pipe, so this is a hang.
+        """Queue something behind the wait at which a pipe is stuck."""
+        depth = self.queue_depth(pipe)
+        if len(pipe.parked) > depth and pipe.backlog() >= depth:  # the first test is the quick one
+            # The pipe's queue is full, so the scalar unit stops. But only this core's later
+            # instructions could free the pipe, so this is a hang.
             self.machine.block(self.index, lambda: False, pipe)
         if parked.action == pipe.run:  # the kernel may point its GlobalTensor elsewhere meanwhile
             parked = parked._replace(operand=copy(parked.operand))
@@ -237,7 +244,7 @@ class Core:
         source, scalar = flag.source, self.scalar
         if source.parked or not next(self._allowance, None):
             self.issue(source, source.set, flag)
-        else:  # what `issue` comes to. Flags are most of a kernel, so one call less is worth it.
+        else:  # the same as `issue`, written out for speed: most of a kernel's events are flags
             scalar.free += self._issue_cycles
             source.set(flag, self.site, scalar.free, None)
 
@@ -284,14 +291,15 @@ class Core:
         self.wait_until_clear()
         if self._has_set_twice:
             self._refuse_held_sets()
-        others = self.scalar.others
+        others = self.scalar.others  # the core's other pipes
         slowest = max([self.scalar, *others], key=lambda pipe: pipe.done)
+        # Every pipe has finished all events so far. Nothing new is known about other cores.
         clock = [self.record.count] * EPOCH + [self.scalar.clock[EPOCH]]
         joins = [pipe.last for pipe in others]
         self.scalar.stall(op, self.site, clock, slowest.done, slowest.last_done, joins)
 
     def _refuse_held_sets(self) -> None:
-        """A second set cannot finish until a wait has lowered the flag."""
+        """Report a hang if a flag is set twice: the second set cannot finish before a wait."""
         for flag in self.all_flags():
             if flag.balance > 1:
                 raise Fault(
@@ -347,7 +355,7 @@ class Core:
         self._issue_set(pipe, partial(self.machine.cross_core.post, counter), op)
 
     def receive(self, counter: Counter, op: Op) -> None:
-        """Issue nothing more until a counter has a signal, and take that."""
+        """Issue nothing more until a counter has a signal, and take it (see `cross_core`)."""
         cross_core = self.machine.cross_core
         if not counter.signals:
             self.machine.block(self.index, counter.signals.__len__, counter)
@@ -360,7 +368,7 @@ class Core:
         return max(self.scalar.free, *(pipe.done for pipe in self.pipes))
 
     def release(self) -> None:
-        """Let go of everything. A core is full of cycles, which would keep large arrays alive."""
+        """Free the core's memory. Its parts refer to each other, which would keep arrays alive."""
         self.ub.release()
         for part in (*self.pipes, self.checks, self):
             vars(part).clear()

@@ -1,8 +1,11 @@
 """Flags between cores.
 
-A set belongs to a *group*: the cores that must set, and the cores that receive. Once each of the
-first has set, a *signal* goes to a counter on each of the second, and a wait takes one off. The
-signal carries all that the setters knew, as a snapshot (see `snapshots`).
+Each setting of a flag (a *set*) belongs to a *group*, which has *setters* and *receivers*. When
+every setter has set the flag, a *signal* goes to a counter on each receiver. A wait takes one
+signal from its core's counter.
+
+The signal says which work the setters knew to be finished. It does so with a *snapshot*: a clock
+for every core. Snapshots are kept and numbered, and such a number is an *epoch* (see `snapshots`).
 """
 
 from collections import defaultdict, deque
@@ -19,7 +22,9 @@ from ascendviz.model.record import EPOCH, NONE, Record
 from ascendviz.model.roster import Roster
 from ascendviz.model.snapshots import Snapshots
 
-WITHIN_KIND, BETWEEN_VECTORS, BETWEEN_KINDS = range(3)  # the three modes of a set
+# The three modes of a set: among all cube cores or all vector cores; between a block's vector
+# cores; and between a block's cube core and its vector cores, in either direction.
+WITHIN_KIND, BETWEEN_VECTORS, BETWEEN_KINDS = range(3)
 
 
 class Group(NamedTuple):
@@ -42,13 +47,13 @@ class Set(NamedTuple):
 
 @dataclass(slots=True)
 class Signal:
-    """A set from each core of a group."""
+    """What a receiver gets when every setter of its group has set the flag."""
 
     snapshot: Array
     time: float  # of the last set
     event: int  # the last set
-    sets: tuple[int, ...]
-    epoch: int = NONE  # that of `snapshot`, once a receiver has kept it
+    sets: tuple[int, ...]  # the events of all the sets
+    epoch: int = NONE  # the number of `snapshot`, once a receiver has added it to `Snapshots`
 
 
 @dataclass
@@ -61,10 +66,10 @@ class Counter:
     received: int = 0
     epochs: list[int] = field(default_factory=list)  # the epoch that began at each wait
     waits: list[int] = field(default_factory=list)  # the event of each wait
-    ignored: int = 0  # signals still to come for waits that were knocked out
+    ignored: int = 0  # how many future signals belong to removed waits: see `skip`
 
     def skip(self) -> None:
-        """A wait that is knocked out still uses up its signal."""
+        """Stands for a wait that this launch removes. It takes one signal, now or later."""
         self.epochs.append(NONE)
         self.waits.append(NONE)
         if self.signals:
@@ -129,16 +134,18 @@ class CrossCore:
     def post(
         self, counter: Counter, core: int, pipe: int, clock: Clock, time: float, event: int
     ) -> None:
-        """A set has run that goes straight to one counter, which cannot overflow."""
+        """Like `arrive`, for a library call's own counter. It has no group, and no limit."""
         counter.signals.append(self._combine([Set(core, pipe, clock, time, event)]))
 
     def _note_order(self, group: Group, new: Set) -> None:
+        """Note if this set could arrive before the core's last one. `checks.at_exit` judges it."""
         old, turn = self.last_sets.get((group, new.core), (None, -1))
         self.last_sets[group, new.core] = new, turn + 1
         if old and new.clock[old.pipe] < old.event:
             self.unordered.append(UnorderedSets(old, new, group, turn))
 
     def _combine(self, sets: list[Set]) -> Signal:
+        """One signal, with all that any setter knew about other cores and about its own."""
         epochs = {one.clock[EPOCH] for one in sets}
         snapshot = np.maximum.reduce([self.snapshots[epoch] for epoch in epochs])
         setters = [one.core for one in sets]
@@ -147,8 +154,10 @@ class CrossCore:
         return Signal(snapshot, last.time, last.event, tuple(one.event for one in sets))
 
     def _send(self, signal: Signal, counter: Counter) -> None:
+        """Give a signal to one receiver, and report it if the counter could overflow."""
         counter.received += 1
-        # The counter stays in range only if enough waits are *certain* to have happened.
+        # The counter stays in range only if `needed` waits are *certain* to have happened. They
+        # are if the setters know that the receiver has reached the epoch of the last of them.
         needed = counter.received - LIMITS.cross_core_count
         if needed > 0 and not (
             len(counter.epochs) >= needed
@@ -174,19 +183,20 @@ class CrossCore:
         """The wait of a core in `epoch` takes a signal. Returns it, and the core's new clock."""
         signal = counter.signals.popleft()
         snapshot = np.maximum(self.snapshots[epoch], signal.snapshot)
-        # After a barrier every core knows the same, so one kept snapshot serves them all.
-        knows_no_more = bool((snapshot == signal.snapshot).all())
-        if knows_no_more and signal.epoch > epoch:
+        # If this core knew nothing that the signal lacks, its new snapshot is the signal's. That
+        # is so for every core at a barrier, so they can all share the first one's epoch.
+        is_same_as_signal = bool((snapshot == signal.snapshot).all())
+        if is_same_as_signal and signal.epoch > epoch:
             epoch = signal.epoch
         else:
             epoch = self.snapshots.add(snapshot, since=epoch)
-            signal.epoch = epoch if knows_no_more else signal.epoch
+            signal.epoch = epoch if is_same_as_signal else signal.epoch
         counter.epochs.append(epoch)
         counter.waits.append(self._record.count)
         return signal, [*snapshot[counter.core, :EPOCH].tolist(), epoch]
 
     def absent(self, core: int, flag: int | str) -> list[int]:
-        """The cores whose sets are still missing, in a group where some have set."""
+        """The setters that `core` still waits for. The list is empty if none has set the flag."""
         for group, pending in self.pending.items():
             if pending and group.flag == flag and core in group.receivers:
                 return [setter for setter in group.setters if setter not in pending]

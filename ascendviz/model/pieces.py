@@ -1,9 +1,15 @@
-"""Cutting accesses to GM into pieces, so that any two pieces either coincide or do not meet.
+"""Cutting accesses to GM into pieces, so that two pieces have the same bytes or share none.
 
-Memory is cut at both ends of every row of every footprint. A kernel uses the same footprints many
-times, and a tile's many rows usually share their fate. So the stretches of memory that exactly the
-same footprints cover are treated as one *cell*, which goes by the address of its first stretch.
+An access's *footprint* is its rows of bytes. Both ends of every row are *edges*, and the bytes
+between two neighbouring edges are a *stretch*. All the stretches that exactly the same footprints
+cover form one *cell*. A tile's many rows are usually one cell, so they are checked only once.
 A *piece* is one access's part in one cell.
+
+For example, let A touch bytes 0:8 and 16:24, and B touch 4:8 and 20:24. There are two cells with
+pieces: 0:4 and 16:20, which has a piece of A; and 4:8 and 20:24, which has one of A and one of B.
+A cell is named by its first stretch.
+
+`accesses` is always a table of `record.ACCESS`, and a `Region` is one array in GM.
 """
 
 from collections.abc import Iterator
@@ -22,7 +28,7 @@ BATCH_PIECES = 1 << 18  # bounds the memory that is in use at one time
 class Pieces(NamedTuple):
     """Pieces, sorted by cell and then by event. `start` and `end` are the cell's first stretch."""
 
-    access: Array
+    access: Array  # an index into `accesses`
     start: Array
     end: Array
 
@@ -47,9 +53,9 @@ def starts_anew(values: Array) -> Array:
 
 
 def number_footprints(accesses: Array) -> tuple[Array, Array]:
-    """The accesses in an order that puts equal footprints together, and where each group starts.
+    """Sort the accesses into groups of equal footprints. Within a group they keep their order.
 
-    Within a group they keep their order.
+    Returns their indices in that order, and for each whether it is the first of its group.
     """
     columns = [accesses[name] for name in ("region", *Footprint._fields)]
     order = np.lexsort(columns)
@@ -73,19 +79,23 @@ class Cells:
 
     def __init__(self, accesses: Array, regions: list[Region]) -> None:
         self._by_event = np.argsort(accesses["event"], kind="stable")
-        self._rank = np.empty_like(self._by_event)
+        self._rank = np.empty_like(self._by_event)  # each access's position in that order
         self._rank[self._by_event] = np.arange(len(accesses))
+
+        # Many accesses have the same footprint. Each such group is cut only once.
         self._grouped, is_first = number_footprints(accesses)
         self._group_starts = np.flatnonzero(is_first)
         self._group_sizes = np.diff(self._group_starts, append=len(accesses))
 
+        # For every row: its group's number, and its two edges. Stretch i starts at edge i.
         footprint, start, end = addressed_rows(accesses[self._grouped[is_first]], regions)
         edges = np.sort(np.concatenate([start, end]))
         self._edges = edges[starts_anew(edges)]
         first_edge, last_edge = self._edges.searchsorted(start), self._edges.searchsorted(end)
         self._cell_of = self._merge_stretches(footprint, first_edge, last_edge)
 
-        # Which footprints cover each cell: those that cover its first stretch.
+        # List every (cell, footprint that covers it), sorted by cell. A footprint covers a cell
+        # if one of its rows has the cell's first stretch.
         firsts = np.flatnonzero(self._cell_of == np.arange(len(self._cell_of)))
         low = firsts.searchsorted(first_edge)
         row, step = spread(firsts.searchsorted(last_edge) - low)
@@ -96,8 +106,9 @@ class Cells:
     def _merge_stretches(self, footprint: Array, first_edge: Array, last_edge: Array) -> Array:
         """For each stretch between two edges, the first stretch that the same footprints cover.
 
-        Each footprint gets a random 64-bit tag. A stretch's sum of tags then tells its set of
-        footprints from any other, but for a chance of about one in 10**19.
+        Each footprint gets a random 64-bit tag, and each stretch the sum of its footprints' tags.
+        Equal sums mean equal sets of footprints: two different sets have the same sum with a
+        chance of about one in 10**19.
         """
         tags = np.random.default_rng(0).integers(1, 2**64, len(self._group_starts), np.uint64)
         change = np.zeros(len(self._edges), np.uint64)
@@ -109,13 +120,16 @@ class Cells:
 
     def batches(self) -> Iterator[Pieces]:
         """All the pieces, some whole cells at a time."""
-        counts = self._group_sizes[self._coverer]
+        counts = self._group_sizes[self._coverer]  # pieces for each (cell, footprint)
         cell_starts = np.flatnonzero(starts_anew(self._covered))
-        batch = (np.cumsum(counts) - counts)[cell_starts] // BATCH_PIECES
+        pieces_before = (np.cumsum(counts) - counts)[cell_starts]  # for each cell
+        batch = pieces_before // BATCH_PIECES
         bounds = [*cell_starts[starts_anew(batch)].tolist(), len(counts)]
         for low, high in pairwise(bounds):
+            # Each (cell, footprint) gives a piece for every access that has the footprint.
             which, step = spread(counts[low:high])
             access = self._grouped[self._group_starts[self._coverer[low:high]][which] + step]
+            # One sort orders by cell (the high 32 bits) and then by event (the low 32 bits).
             keys = np.sort(self._covered[low:high][which] << 32 | self._rank[access])
             cell = keys >> 32
             yield Pieces(
@@ -134,7 +148,7 @@ class Cells:
         return chosen
 
     def runs(self, starts: Array) -> Runs:
-        """All the bytes of the cells at `starts`."""
+        """All the bytes of the cells at `starts`, as unbroken ranges of addresses."""
         stretches = np.flatnonzero(np.isin(self._cell_of, self._edges.searchsorted(starts)))
         ends = self._edges[stretches + 1]
         return joined(zip(self._edges[stretches].tolist(), ends.tolist(), strict=True))

@@ -4,7 +4,16 @@ An instruction runs as soon as it is issued, unless its pipe is stuck at a wait 
 run yet. Then it is *parked* until the set comes.
 
 Each pipe keeps two things apart. Its clock (see `clock`) says what is certain, and decides what
-is a race. Its times are estimates, and decide nothing.
+is a race. Its times are estimates, and play no part in that.
+
+The methods of `Pipe` share some words:
+
+- An *event* is one row of the record, named by its number. Its *cause* is the event that delayed
+  it, and a wait's *match* is the set that it waited for.
+- `site` is the number, in the record, of the kernel's line that made the call.
+- `issued` is the time, in cycles, at which the scalar unit put the call in the pipe's queue.
+- `operand` is what changes from one issue of an instruction to the next: a scalar, or a GM place.
+- `row` is this core's index in the tables that all cores of its kind share (see `local_memory`).
 """
 
 from __future__ import annotations
@@ -22,7 +31,7 @@ from ascendviz.model.interface import Machine
 from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, V, pack_access, pack_event
 
 Action = Callable[[Any, int, float, Any], None]  # takes the other fields of a `Parked`
-_READ = Mode.READ  # an Enum's attributes are slow to read
+_READ = Mode.READ  # kept here, because it is slow to look up an Enum's member
 
 
 class Parked(NamedTuple):
@@ -51,8 +60,8 @@ class Flag:
         self.balance = 0  # sets minus waits, in program order
         self.last_set_site = 0
         self.reserved = False  # by a queue, or by alloc_event_id
-        self.left_in = ""  # the queue, if any, whose tensor still held it at the end
-        self.ignored = 0  # sets still to come for waits that were knocked out
+        self.left_in = ""  # the name of a queue that set it in `enque`, and never got its `deque`
+        self.ignored = 0  # how many future sets belong to removed waits: see `Pipe.skip_wait`
         self.set_op, self.wait_op = map(source.record.ops.number, _flag_ops(self.event, number))
 
     @property
@@ -96,8 +105,8 @@ class Pipe:
     ) -> int:
         """Record an event on this pipe, and return its number.
 
-        `set` and `wait` do this by themselves. Flags are most of a kernel's events, and a call
-        costs as much as the rest of their work.
+        `set` and `wait` have their own copy of this code, for speed. They make most of a kernel's
+        events, and one more Python call would cost as much as the rest of their work.
         """
         record = self.record
         record.event_bytes += pack_event(
@@ -113,12 +122,12 @@ class Pipe:
         if issued > start:
             start, cause = issued, self.scalar.last
         if instruction.gm_span and start >= self.machine.next_arrival:
-            self.machine.give_way(self.core, start)
+            self.machine.give_way(self.core, start)  # another device's write to GM comes first
         self.free = end = start + instruction.busy
         self.last = event = self.log(instruction.number, site, cause, NONE, issued, start, end)
 
         clock = self.checks.check(instruction, self.clock, event, site)
-        if clock is not self.clock:
+        if clock is not self.clock:  # the check found a clash, and ordered this after it
             self.clock = clock
             if self.index == V and self.done > start:  # it waits at a barrier that auto-sync added
                 self.free = end = self.done + instruction.busy
@@ -132,7 +141,7 @@ class Pipe:
         elif operand is not None:
             self.record.scalars.add(event, operand)
 
-        if self.reordering:
+        if self.reordering:  # a replay may delay the work, to try a race in the other order
             step = event, self.core, self.index, self.clock
             self.reordering.offer(*step, instruction.work, self.row, operand)
         else:
@@ -141,13 +150,14 @@ class Pipe:
             self.clock = advanced(self.clock, self.index, event)
 
     def _check_found_reads(self, reads: Instruction, event: int, site: int) -> None:
+        """Check the reads whose addresses depend on the data, such as those of `gather`."""
         for flaw in reads.flaws:
             words = flaw.message, flaw.remedy
             self.machine.findings.add(flaw.kind, [site], [self.core], words, (event,))
         self.clock = self.checks.check(reads, self.clock, event, site)
 
     def _log_access(self, op: Op, event: int, place: Any) -> None:
-        """GM is checked only at the end, when every core's accesses are known."""
+        """Record an access to GM. It is checked at the end, when all cores' accesses are known."""
         mode, (_, length, pitch, rows) = op.transfer  # type: ignore[misc]
         self.record.access_bytes += pack_access(
             event,
@@ -155,7 +165,7 @@ class Pipe:
             place.region.number,
             self.index,
             mode,
-            place.bypasses_l2[mode is not _READ],
+            place.bypasses_l2[mode is not _READ],  # a pair: for reads, and for writes
             place.offset,
             length,
             pitch,
@@ -183,14 +193,18 @@ class Pipe:
             flag.target.resume()
 
     def set_cross_core(self, flag: CrossCoreSet, site: int, issued: float, _: None) -> None:
-        """The same, for a flag of other cores."""
+        """Like `set`, for a flag that other cores wait for."""
         time = max(self.done, issued)
         cause = self.scalar.last if issued > self.done else self.last_done
         event = self.log(flag.op, site, cause, NONE, issued, time, time)
         flag.arrive(advanced(self.clock, self.index, event), time, event)
 
     def wait(self, flag: Flag, site: int, issued: float, renew: Buffer | None) -> None:
-        """Hold this pipe until a flag is raised. A queue passes the buffer that it hands out."""
+        """Hold this pipe until a flag is raised.
+
+        :param renew: a buffer that a queue gives out again. After this wait, its old contents
+            count as unwritten.
+        """
         if not flag.raised:
             self.parked.append(Parked(self.wait, flag, site, issued, renew))
             return
@@ -215,7 +229,11 @@ class Pipe:
             renew.renewed[self.row] = event
 
     def skip_wait(self, flag: Flag, site: int, issued: float, renew: Buffer | None) -> None:
-        """A wait that is knocked out still uses up its set, but neither waits nor learns."""
+        """Stands for a wait that this launch removes (*knocks out*), to show what it protects.
+
+        It still takes one set, so that later waits pair with the right sets. But it does not hold
+        the pipe, and does not change its clock.
+        """
         if flag.raised:
             flag.raised.popleft()
         else:
@@ -230,7 +248,10 @@ class Pipe:
         self.clock = advanced(self.clock, self.index, self.last)
 
     def learn(self, clock: Clock, *_: object) -> None:
-        """What the scalar unit has waited for comes before all that it issues afterwards."""
+        """Merge the scalar unit's clock into this pipe's, after the scalar unit has waited.
+
+        It holds only for what is issued from now on, so it queues behind any parked instructions.
+        """
         if self.parked:
             self.parked.append(Parked(self.learn, clock, 0, 0.0, None))
         else:
@@ -242,7 +263,7 @@ class Pipe:
         while queue and not self.parked:
             action, subject, site, issued, operand = queue.popleft()
             action(subject, site, issued, operand)
-        queue.extendleft(reversed(self.parked))
+        queue.extendleft(reversed(self.parked))  # a wait that parked itself again stays first
         self.parked = queue
 
     def backlog(self) -> int:

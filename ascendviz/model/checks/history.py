@@ -1,5 +1,8 @@
 """Who last touched a core's on-chip bytes, and which of those accesses may still be running.
 
+A *footprint* is some evenly spaced rows of bytes, and a *patch* is one footprint in one buffer.
+An access may still be running if its event is later than the clock's entry for its pipe.
+
 `PatchHistory` is quick, and serves nearly every kernel. `ByteHistory` gives the same answers, and
 takes over on a core that touches the same bytes through very many different footprints.
 """
@@ -30,7 +33,8 @@ class Clash(NamedTuple):
     new_writes: bool
 
 
-# A tuple of a `Clash`'s fields. Auto-sync meets one at most instructions, and these are cheaper.
+# A `Clash`'s fields as a plain tuple, which is quicker to make. With auto-sync, most instructions
+# have a clash, because the kernel leaves its barriers out.
 PlainClash = tuple[int, int, Patch, bool, Patch, bool]
 
 
@@ -47,8 +51,9 @@ class _Uses:
 class PatchHistory:
     """The uses of each patch that this core has touched.
 
-    A write comes after all that it overlaps, or else it is reported. So it makes the history of
-    the patches inside it needless, which keeps the table short.
+    A write either is ordered after every earlier access that it overlaps, or is reported as a
+    race. In both cases, the patches that lie wholly inside it can be forgotten. That keeps the
+    table short.
     """
 
     def __init__(self) -> None:
@@ -56,7 +61,7 @@ class PatchHistory:
         self._live: set[Patch] = set()  # the keys of `uses`
 
     def clashes(self, instruction: Instruction, clock: Clock) -> list[PlainClash]:
-        """The accesses that `instruction` could overtake, on a pipe that has `clock`."""
+        """The earlier accesses that could race with `instruction`, whose pipe has `clock`."""
         found = []
         for patch, writes in instruction.uses:
             for old in patch.overlaps & self._live:
@@ -70,6 +75,7 @@ class PatchHistory:
         return found
 
     def add(self, instruction: Instruction, pipe: int, event: int) -> None:
+        """Remember an instruction's reads and writes."""
         for patch, writes in instruction.uses:
             uses = self.uses.get(patch)
             if uses is None:
@@ -90,7 +96,10 @@ class PatchHistory:
         return next((patch for patch in written if patch.footprint.end > limit), None)
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
-        """Which bytes of `part` nothing has written since an event, or None if there are none."""
+        """A mask of the bytes of `part` that were not written at event `since` or later.
+
+        `part` lies within `patch`. The result is None if all its bytes were written.
+        """
         written = []
         for old in patch.overlaps & self._live:
             if self.uses[old].writer >= since:
@@ -109,15 +118,15 @@ class PatchHistory:
 class ByteHistory:
     """For each byte, a stamp of the last write and of the last read of each pipe.
 
-    A stamp holds the event in its high half and the patch's number in its low half, so the
-    largest stamp is the latest access.
+    A *stamp* is an int64, with the event in its high 32 bits and the patch's number in its low 32
+    bits. So the largest stamp is the latest access. The methods do what `PatchHistory`'s do.
     """
 
     def __init__(self, layout: Layout, so_far: PatchHistory) -> None:
         self._patches = layout.patches.by_number
         blank = partial(np.full, layout.own.stop, NONE, np.int64)
         self._stamps: dict[tuple[int, bool], Array] = defaultdict(blank)  # by pipe and "wrote"
-        self._latest: dict[tuple[int, bool], int] = defaultdict(int)
+        self._latest: dict[tuple[int, bool], int] = defaultdict(int)  # the last event in each
         for patch, uses in so_far.uses.items():
             if uses.writer != NONE:
                 self._stamp(patch, uses.writer_pipe, True, uses.writer)

@@ -1,6 +1,7 @@
-"""The kernel. It uses no queue: two buffers and their flags are placed by hand.
+"""The kernel. It uses no queue: it sets and waits for the flags of its two buffers itself.
 
-Upstream's is one function, BatchMatrixPadding. Docstrings name the routines that it calls.
+The buffers, *ping* and *pong*, take turns: one is loaded while the other is stored.
+Upstream's kernel is one function, BatchMatrixPadding. Gm2Ub and Ub2Gm are routines that it calls.
 """
 
 from collections.abc import Iterable
@@ -71,7 +72,7 @@ class Padder:
             asc.wait_flag(FULL, turn)
             self.store(task, self.buffers[turn])
             asc.set_flag(FREE, turn)
-        asc.wait_flag(FREE, 0)  # draining: each buffer's last set is still up
+        asc.wait_flag(FREE, 0)  # draining: each buffer's last set has had no wait yet
         asc.wait_flag(FREE, 1)
 
     def load(self, task: Task, buffer: asc.LocalTensor) -> None:
@@ -92,7 +93,7 @@ class Padder:
         _, _, next_tile, _ = target.strides  # how far it is in GM to the tile on the right
 
         def copy(row: int, part: Piece, count: int, ub_step: int, gm_step: int) -> None:
-            """`count` bursts as wide as `part`, of which the first is in `row`."""
+            """Copy `count` bursts as wide as `part`, from `row` on. The steps count elements."""
             gap_in_ub = (ub_step - part.size) // BLOCK  # whole blocks
             gap_in_gm = (gm_step - part.size) * ITEMSIZE  # bytes
             first = (row - task.rows.start) * task.pitch + part.start - task.columns.start
@@ -111,7 +112,7 @@ class Padder:
                     copy(band.start, part, band.size, task.pitch, width)
 
     def write_zeros(self, buffer: asc.LocalTensor) -> None:
-        """Zero the padding, which upstream leaves. The last cores have the fewest other tasks."""
+        """Zero the padding, which upstream does not. Start from the last core, the least busy."""
         fills: list[Task] = []
         for matrix, target in self.targets.items():
             fills += self.plan.fills(matrix, target)

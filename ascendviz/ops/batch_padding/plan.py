@@ -41,7 +41,7 @@ class Plan:
     is_column_major: bool
     direction: int  #: upstream's paddingDir: 0 aligns the rows, 1 and 2 make tiles
     slot: Pair  #: rows, and their length
-    tile: Pair  #: likewise
+    tile: Pair  #: a tile's rows, and their length
     buffer: int  #: what each of the two buffers in UB holds
     cores: int
 
@@ -50,12 +50,12 @@ class Plan:
         """Where the rows of an m × n matrix go."""
         shape = (n, m) if self.is_column_major else (m, n)
         layout = destination(("RowMajor", "Zz", "Nz")[self.direction], shape, self.slot, self.tile)
-        if self.direction == 0:  # aligned rows are one big tile, so they need no code of their own
+        if self.direction == 0:  # treat the matrix as one large tile, so `store` needs no new case
             return replace(layout, tile=(max(1, shape[0]), layout.padded[1]))
         return layout
 
     def rows_per_task(self, width: int) -> int:
-        """As many as fit, with a tile's width to spare, as upstream has it; but at least one."""
+        """How many rows fit a buffer, but at least one. Upstream leaves one tile's width free."""
         return max(1, (self.buffer - self.tile[1]) // round_up(width, BLOCK))
 
     def cut(self, matrix: int, rows: Piece, columns: Piece) -> list[Task]:

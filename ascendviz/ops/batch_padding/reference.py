@@ -1,4 +1,8 @@
-"""What BatchMatrixPadding computes: each chosen corner, packed in a layout and padded with 0."""
+"""What BatchMatrixPadding computes: matrices of different sizes, in a layout and padded with 0.
+
+Each matrix arrives in a *slot*, and all slots have one size. The matrix is its slot's top left
+*corner*. `ascendviz.layouts` explains the layouts, such as Zz and Nz.
+"""
 
 from typing import NamedTuple
 
@@ -26,8 +30,8 @@ def definition(corner: Array, target: Layout) -> Array:
 def destination(layout: str, shape: Pair, slot: Pair, tile: Pair) -> Layout:
     """Where a matrix of `shape` goes.
 
-    A layout without tiles rounds up the slot's pitch. The others have as many tiles as the matrix
-    needs.
+    In RowMajor, the distance from row to row is the slot's width, rounded up to a multiple of the
+    tile's. ColumnMajor does the same for columns. The others have as many tiles as `shape` needs.
     """
     if layout == "RowMajor":
         return layouts.row_major(shape, round_up(slot[1], tile[1]))

@@ -1,7 +1,7 @@
 """The kernel. For each head, it pools, scores, takes the softmax, and then selects (``radix.py``).
 
-It leaves barriers on V, and flags with S, to auto-sync. Docstrings name their counterparts in
-upstream's ``bsa_vector_service.h``.
+The compiler's auto-sync adds the barriers between vector instructions, and the flags to and from
+the scalar unit. A name at the start of a docstring is upstream's, from ``bsa_vector_service.h``.
 """
 
 from itertools import cycle
@@ -42,7 +42,11 @@ BY_ROW = asc.UnaryRepeatParams(
 
 
 def scored_flag(chunk_number: int) -> int:
-    """The cube can be far ahead, and a flag counts only to 15. So several flags take turns."""
+    """The flag that says that this chunk of scores is in GM.
+
+    A flag counts only 15 sets with no wait, and the cube can be further ahead than that. So several
+    flags take turns.
+    """
     return FIRST_SCORED + chunk_number % SCORE_FLAGS
 
 
@@ -53,7 +57,7 @@ class Arrays(NamedTuple):
     key: asc.GlobalTensor
     q_means: asc.GlobalTensor
     k_means: asc.GlobalTensor
-    scores: asc.GlobalTensor  # a *slab* of whole rows for each cube core
+    scores: asc.GlobalTensor  # each cube core has some whole rows of it, called its *slab*
 
 
 class PoolingBuffers(NamedTuple):
@@ -72,7 +76,7 @@ class SoftmaxBuffers(NamedTuple):
 
 
 class Strip(NamedTuple):
-    """As many columns of the scores as one repeat takes."""
+    """Up to 64 columns of the scores in UB, so that each of its rows is one repeat."""
 
     scores: asc.LocalTensor
     lanes: int
@@ -124,7 +128,7 @@ class Scorer:
     def pool(
         self, tokens: asc.GlobalTensor, cut: TokenBlocks, mine: Piece, means: asc.GlobalTensor
     ) -> None:
-        """PoolingSingleQBlock and PoolingSingleKBlock, for each of this core's blocks."""
+        """PoolingSingleQBlock and PoolingSingleKBlock: store the mean of each block in `mine`."""
         if mine.size == 0:
             return
         ub = PoolingBuffers(**begin("pooling", self.plan, self.buffer))
@@ -160,7 +164,7 @@ class Scorer:
         store_from_v(target, mean, HEAD)
 
     def score(self, rows: Piece, chunks: list[Piece]) -> None:
-        """On the cube: some pooled queries times all pooled keys, announced chunk by chunk."""
+        """On the cube: some pooled queries times all pooled keys, with a flag for each chunk."""
         asc.cross_core_wait_flag(POOLED, CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE2)
         self.matmul.set_tensor_a(self.gm.q_means[rows.start * HEAD :])
         for number, chunk in enumerate(chunks):

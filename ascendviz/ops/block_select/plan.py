@@ -15,10 +15,11 @@ from ascendviz.tiling import Piece, round_up
 COLUMNS = 512  # key blocks in a chunk of the softmax
 SCORE_FLAGS = 9  # the cube announces chunks on this many cross-core flags: ids 2 to 10
 SLOT = 8  # int32 counters that a core publishes at a time: one 32-byte block
-ROUNDS = 8  # of the radix select. Each settles 2 of a key's 16 bits.
+ROUNDS = 8  # of the search in radix.py. Each finds 2 of the threshold's 16 bits.
 # Upstream's tiling key is query's layout + 16 * key's, where TND is 0 and BNSD is 1.
 TILING_KEYS = {"TND": 0, "BNSD": 1 + 16}
 
+# The kernel's phases all use one buffer in UB. An *overlay* is one phase's tensors in it.
 Overlay = dict[str, tuple[Piece, asc.DataType]]
 
 
@@ -26,7 +27,7 @@ Overlay = dict[str, tuple[Piece, asc.DataType]]
 class Plan:
     """All cores share one head, and then go on to the next."""
 
-    key: int  #: by which upstream picks a compiled kernel
+    key: int  #: the tiling key, by which upstream picks a compiled kernel
     mask_shape: tuple[int, ...]
     q: TokenBlocks
     kv: TokenBlocks
@@ -100,10 +101,11 @@ def _back_to_back(**tensors: tuple[int, asc.DataType]) -> Overlay:
 def plan(query: Tensor, key: Tensor, chip: Chip | str = "910B1", **settings: Any) -> Plan:
     """Tile a call of `reference`. A `Placeholder` may stand for `query` or `key`."""
     inputs, chip = Inputs(query, key, **settings), load_chip(chip)
+    # Each flag can count a limited number of chunks that the vector cores have not yet taken.
     most = LIMITS.cross_core_count * SCORE_FLAGS * COLUMNS
     if inputs.kv.width > most:
         raise ValueError(f"The flags can count {most:,} key blocks, not {inputs.kv.width:,}.")
-    for shrink in (1, 2, 4, 8):  # only an invented chip needs smaller buffers than upstream's
+    for shrink in (1, 2, 4, 8):  # 1 gives upstream's sizes; the rest are for a smaller UB
         tried = Plan(
             key=TILING_KEYS[inputs.layout],
             mask_shape=inputs.mask_shape,

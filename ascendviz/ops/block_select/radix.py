@@ -1,7 +1,10 @@
 """The kernel's last phase: all vector cores find the k-th largest probability without sorting.
 
-Each probability becomes a 16-bit *key*, so that the entries to pick have the largest keys. The
-k-th largest key is the *threshold*. Each round counts keys, and settles two of its bits.
+Each probability becomes a 16-bit *key*, so that the entries to pick have the largest keys. (These
+are not attention's keys.) The k-th largest key is the *threshold*, and keys equal to it are *ties*.
+
+Each round divides the range that holds the threshold into quarters, at three *cuts*, and counts the
+keys at or above each cut. The counts show which quarter holds it, which gives two more of its bits.
 
 Its counterpart is upstream's ``bsa_radix_topk_service.h``.
 """
@@ -68,7 +71,7 @@ class Selector:
         return inside, [*beside, below]
 
     def my_tiles(self, spans: list[Piece]) -> list[Piece]:
-        """This core's run of tiles. A small grid gets short tiles, so that more cores take part."""
+        """This core's tiles. A small mask gets short tiles, so that more cores have work."""
         even_share = ceil_div(sum(span.size for span in spans), self.cores)
         longest = min(self.plan.tile, max(SHORTEST_TILE, even_share))
         all_tiles = [tile for span in spans for tile in tiles(span.size, longest, span.start)]
@@ -91,7 +94,7 @@ class Selector:
             cuts = [threshold + digit * quarter for digit in (1, 2, 3)]
             counts = self.count_in_tiles(mine, asc.CMPMODE.GE, cuts)
             totals = self.add_up(turn, counts, self.cores)
-            digit = sum(total >= k for total in totals)  # the cuts that still have k keys
+            digit = sum(total >= k for total in totals)  # how many cuts at least k keys reach
             threshold += digit * quarter
             if k in totals:  # exactly k keys are at or above it, so all ties may be picked
                 return threshold, k
@@ -104,7 +107,7 @@ class Selector:
         return threshold, k - above - earlier_ties
 
     def add_up(self, turn: int, counts: list[int], cores: int) -> list[int]:
-        """Publish this core's counts, wait for the others, and add those of the first `cores`."""
+        """Store this core's counts in GM, wait for all cores, and add the first `cores` rows."""
         table, shared = self.ub.table, self.counters[turn * self.cores * SLOT :]
         asc.duplicate(table, 0, SLOT)
         if any(counts):
@@ -177,7 +180,7 @@ class Selector:
             self.tile_in_ub = None  # its keys have been overwritten
 
     def end_of_ties(self, threshold: int, allowed: int, tile: Piece) -> int:
-        """The fewest of a tile's first keys that have `allowed` ties, by binary search."""
+        """The smallest n for which a tile's first n keys hold `allowed` ties, by binary search."""
         lengths = range(1, tile.size)
 
         def ties_within(length: int) -> int:

@@ -1,4 +1,9 @@
-"""The maths of BSASelectBlockMask: pool, score, softmax, select."""
+"""The maths of BSASelectBlockMask, which chooses the blocks that sparse attention will compute.
+
+A *block* here is a group of neighbouring tokens. A head has X blocks of queries and Y of keys.
+The steps are: *pool* each block (take the mean of its tokens), score each query block against each
+key block, take the softmax, and keep the largest entries. `sparsity` is the share that is *kept*.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -39,7 +44,7 @@ def definition(
 
 
 def quota(sparsity: float, entries: int) -> tuple[int, bool]:
-    """How many entries to pick, and whether they are the smallest, picked to be dropped."""
+    """How many entries to pick, and `drops`: True picks the smallest, False the largest."""
     kept = np.float32(sparsity)  # upstream does this arithmetic in float32
     drops = bool(kept > 0.5) and entries > 1
     picked = 1 - kept if drops else kept
@@ -47,12 +52,12 @@ def quota(sparsity: float, entries: int) -> tuple[int, bool]:
 
 
 def pool(tokens: Array) -> Array:
-    """The mean of a block's tokens, or of each of some blocks', added in the kernel's order."""
+    """The mean of each block of (..., tokens, 128). It adds in the same order as the kernel."""
     *blocks, count, width = tokens.shape
     sums = np.zeros((*blocks, PARTIAL_SUMS, width), np.float32)
     for group in slices(count, PARTIAL_SUMS):
         sums[..., : count - group.start, :] += widen(tokens[..., group, :])
-    while half := sums.shape[-2] // 2:
+    while half := sums.shape[-2] // 2:  # 16 sums become 8, 4, 2 and 1
         sums = sums[..., :half, :] + sums[..., half:, :]
     return np.asarray(sums[..., 0, :] / max(count, 1), np.float16)
 
@@ -111,7 +116,7 @@ def reference(query: Array, key: Array, **settings: Any) -> Outputs:
 
 
 def groups_of(tokens: Array, cut: TokenBlocks, corner: Corner) -> Iterator[Array]:
-    """One head's blocks, in order. Those of one length come together: (blocks, tokens, 128)."""
+    """One head's blocks, in order. Neighbours of equal length come as (blocks, tokens, 128)."""
     batch, head, *_ = corner
     rows = tokens.reshape(-1, HEAD)[head * cut.head_step :]
     for count, blocks in groupby(cut.blocks[batch], lambda block: block.size):

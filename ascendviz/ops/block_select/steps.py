@@ -18,7 +18,7 @@ def begin(phase: str, plan: Plan, buffer: asc.TBuf) -> dict[str, asc.LocalTensor
 
 
 def wait_for_v() -> None:
-    """The next load overwrites a tensor that V may still be using."""
+    """Make the next load wait for V, which may still be using the tensor that it overwrites."""
     order(asc.HardEvent.V_MTE2, OTHER_ID)
 
 

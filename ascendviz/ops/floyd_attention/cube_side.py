@@ -40,11 +40,12 @@ class CubeSide:
             a=asc.adv.MatmulType(*in_gm, gm.query.dtype),
             b=asc.adv.MatmulType(*in_gm, gm.query.dtype, is_trans=True),
             c=asc.adv.MatmulType(*in_gm, asc.float32),
-            matmul_config=asc.adv.MatmulConfig(intrinsics_check=True),  # its rows lie far apart
+            # Rows can be more than 65,535 elements apart, which Matmul handles only if asked.
+            matmul_config=asc.adv.MatmulConfig(intrinsics_check=True),
         )
 
     def run(self, tasks: dict[int, list[Task]], turns: int) -> None:
-        """Start on the next scores before waiting for the last ones' weights."""
+        """Cube1 of one task, and then Cube2 of the task before it, whose weights it waits for."""
         for step in range(turns + 1):
             if step < turns:
                 self.serve(self.cube_1, tasks, step)
@@ -63,7 +64,7 @@ class CubeSide:
                 stage(own[turn], Slot(self.gm, self.plan, core, turn))
 
     def cube_1(self, task: Task, slot: Slot) -> None:
-        """Cube1: scores = query @ keys, transposed."""
+        """Cube1: ``scores = query @ keys.T``. Matmul works in tiles of the three `base_` sizes."""
         gm, sizes = self.gm, self.plan.sizes
         self.matmul.init(asc.adv.TCubeTiling(base_m=64, base_n=256, base_k=64))
         product = Product(
@@ -122,5 +123,5 @@ class CubeSide:
             matmul.iterate_all(c[each_i * c_per_i :], en_atomic=1)
 
     def set_pitches(self, rows: int, a: int, b: int, c: int) -> None:
-        """Matmul takes pitches as the sizes of larger matrices. B's is N, or Kb if transposed."""
+        """Give Matmul each matrix's pitch. It takes b's from org_n, or org_kb if transposed."""
         self.matmul.set_org_shape(org_m=rows, org_n=b, org_ka=a, org_kb=b, org_kc=c)

@@ -1,4 +1,4 @@
-"""The empty-input path: with nothing to attend to, the cores share out filling the outputs with 0.
+"""The empty-input path: with no pivots, each core fills a part of the outputs with 0.
 
 The tiling is that of hicann/ops-transformer, ``fused_floyd_attention_tiling.cpp``. Upstream has no
 kernel for it; ours does what ``flash_attention_score_empty_tensor.h`` does with the same fields.
@@ -19,7 +19,10 @@ ZERO_BYTES = 8192  # the size of the buffer of zeros
 
 
 class Cut(NamedTuple):
-    """One output in whole blocks: *former* cores take one block more than *tail* cores."""
+    """How the cores share one output, in 32-byte blocks.
+
+    The first cores, which upstream calls *former*, take one block more than the *tail* cores.
+    """
 
     size: int  #: all sizes count elements
     formers: int
@@ -28,7 +31,7 @@ class Cut(NamedTuple):
     tail_size: int
 
     def piece(self, core: int) -> Piece:
-        """A core's elements. Upstream trims only attention_out's last block; we trim any."""
+        """A core's elements. They stop at the output's end; upstream's do only in attention_out."""
         start = min(core, self.formers) * self.former_size
         start += max(core - self.formers, 0) * self.tail_size
         size = self.former_size if core < self.formers else self.tail_size

@@ -9,9 +9,9 @@ Vec2   attention_out = partial / sum                     ``vector_side.py``
 
 Each stage leaves its result in the workspace, which ``memory.py`` lays out.
 
-Upstream (``fused_floyd_attention_s1s2_bn2gs1*.h``) has vector cores ask a matmul server for each
-product. Here the cube core runs its own loop, and cross-core flags join the two. Barriers between
-vector instructions are left to auto-sync.
+Upstream (``fused_floyd_attention_s1s2_bn2gs1*.h``) has the vector cores send the cube core a
+request for each product. Here the cube core runs a loop of its own, and cross-core flags order the
+two. The compiler's auto-sync adds the barriers between vector instructions.
 """
 
 from ascendviz import asc

@@ -30,11 +30,13 @@ class Slot:
     def __init__(self, gm: Arrays, plan: Plan, core: int, turn: int) -> None:
         addresses, start = {}, core * plan.workspace_per_core
         for name, (copies, size) in plan.workspace.items():
-            addresses[name] = gm.workspace + (start + turn % copies * size)
+            copy = turn % copies  # one task after another uses the copies in turn
+            addresses[name] = gm.workspace + (start + copy * size)
             start += copies * size
 
         self.scores = tensor_at(addresses["scores"], asc.float32)
-        # A row of weights is half as long, so it overwrites only scores that are already loaded.
+        # The weights reuse the scores' place. They have 16 bits instead of 32, so they overwrite
+        # only scores that are already loaded.
         self.weights = tensor_at(addresses["scores"], gm.query.dtype)
         self.partial = tensor_at(addresses["partial"], asc.float32)
         if plan.has_chunks:

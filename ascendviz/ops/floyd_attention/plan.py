@@ -15,8 +15,8 @@ from ascendviz.ops.floyd_attention.reference import COPIES
 from ascendviz.tiling import Piece, ceil_div, round_up, shares, tiles
 
 I_BLOCK = 32  # values of i in an item
-# From this many pivots on, they come in chunks. A row of so many scores is 256 blocks, and a
-# vector instruction's stride is at most 255.
+# With this many pivots or more, they are always cut into chunks. A row of so many scores fills
+# 256 blocks of 32 bytes, and a vector instruction's stride is at most 255 blocks.
 LONG = 2048
 
 
@@ -37,7 +37,7 @@ class Plan:
     k_block: int  #: values of k in an item
     chunk: int  #: pivots in a task
     rows: int  #: how many pairs' scores UB holds at once
-    items: tuple[Piece, ...]  #: for each vector core
+    items: tuple[Piece, ...]  #: for each vector core: its first item's number, and how many it has
 
     @property
     def blocks(self) -> int:
@@ -53,7 +53,8 @@ class Plan:
     def workspace(self) -> dict[str, tuple[int, int]]:
         """The parts of one vector core's workspace: how many copies, of how many float32s.
 
-        A part that passes from one stage to another has two copies, since two tasks are under way.
+        ``kernel.py`` lists the stages, and `memory.Slot` the parts. A part that passes from one
+        stage to another has two copies, because two tasks are in progress at once.
         """
         pairs = min(I_BLOCK, self.sizes.n) * self.k_block
         parts = {"scores": (2, pairs * self.chunk), "partial": (2, pairs * self.sizes.depth)}
@@ -80,7 +81,10 @@ class Plan:
         return tasks
 
     def pair_of(self, task: Task, row: int) -> int:
-        """A task's pairs are its *rows*, with k fastest. This is a row's place in the query."""
+        """The number, among all the query's pairs, of a task's pair number `row`.
+
+        Within a task, pairs are numbered with k changing fastest.
+        """
         i, k = divmod(row, task.k.size)
         return (task.head * self.sizes.n + task.i.start + i) * self.sizes.m + task.k.start + k
 
@@ -131,8 +135,8 @@ class UbBuffers(NamedTuple):
     stat_in: Claim  # a max, a sum or a factor, with a block for each row
     stat_out: Claim
     mask_in: Claim  # one row of the mask
-    scratch: Claim  # that row in float16, for each pair; or rows folded to 64 columns
-    keep: Claim  # a bit for each score
+    scratch: Claim  # that row in float16, for each pair; or 64 partial results of each row
+    keep: Claim  # a bit for each score: 0 if the mask leaves it out
     packed: Claim  # a float32 for each row
 
 
@@ -166,7 +170,7 @@ def plan(sizes: Sizes, chip: Chip | str = "910B1") -> Plan:
         raise ValueError("With no pivots there is nothing to tile: see empty_plan.")
     cores = min(chip.vector_cores, 2 * chip.cube_cores)
     is_very_small = pivots < LONG and batch * heads * n * ceil_div(m, 64) <= cores  # as upstream
-    k_block = 64 if is_very_small else 32
+    k_block = 64 if is_very_small else 32  # upstream's two sizes
     item_count = batch * heads * ceil_div(n, I_BLOCK) * (m // k_block)
     items = tuple(shares(item_count, min(item_count, cores)))
 

@@ -1,4 +1,10 @@
-"""The maths of FusedFloydAttention. In names, ``ik`` is a pair, and ``ij`` and ``jk`` its legs."""
+"""The maths of FusedFloydAttention.
+
+There is a query for each *pair* (i, k). It attends to every way from i to k through a *pivot* j.
+Such a way has two *legs*: ``ij``, with key_1 and value_1, and ``jk``, with key_2 and value_2.
+In shapes, B is the batch, H the heads, and D a vector's length. N counts i, M counts k, and K
+counts the pivots j.
+"""
 
 from collections.abc import Sequence
 from itertools import product
@@ -13,7 +19,7 @@ from ascendviz.ops.chunks import for_each, slices
 from ascendviz.ops.floyd_attention.inputs import Inputs, Sizes
 
 MASKED = float(np.finfo(np.float32).min)  # finite, so that a fully masked row gives no NaN
-COPIES = 8  # a row's max and sum each fill a 32-byte block
+COPIES = 8  # a pair's max and sum are each stored 8 times, to fill a 32-byte block
 PAIRS = 32  # the reference takes this many i, and this many k, at a time
 
 
@@ -71,6 +77,7 @@ def add_up_values(weights: Array, value_ij: Array, value_jk: Array) -> Array:
 
 
 def fill_masked(scores: Array, left_out: Array, value: float) -> None:
+    """Set ``scores[i, :, j]`` to `value` wherever pivot j is left out for i."""
     i, _, j = np.nonzero(np.broadcast_to(left_out, scores[:, :1].shape))
     scores[i, :, j] = value
 

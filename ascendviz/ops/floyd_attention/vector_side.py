@@ -1,6 +1,8 @@
 """A vector core's two stages. They work on `plan.rows` pairs at a time, one pair in each row.
 
 A pair's max, sum and factor are its *statistics*. Each fills a 32-byte block, as in the outputs.
+The *factor* is ``exp(old max - new max)``. It corrects the results of earlier chunks of pivots
+when a later chunk raises the max.
 """
 
 from collections.abc import Callable
@@ -215,7 +217,8 @@ class VectorSide:
     ) -> asc.LocalTensor:
         """Each row's max or sum, as a statistic. A row has more than 64 columns.
 
-        `reduce` takes only 64 lanes. So `combine` first folds all other columns onto those.
+        `reduce` takes only 64 lanes. So `combine` first joins a row's groups of 64 columns, element
+        by element, into one such group.
         """
         folded, packed = self.scratch.get(asc.float32), self.packed.get(asc.float32)
         so_far, pitch = tile, width

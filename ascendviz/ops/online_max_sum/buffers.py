@@ -32,6 +32,7 @@ class Buffers:
         self.pipe = asc.TPipe()
 
     def claim(self, name: str, dtype: asc.DataType, count: int) -> asc.LocalTensor:
+        """A new tensor of `count` elements. The caller replaces the attribute `name` with it."""
         setattr(self, name, asc.TBuf(asc.TPosition.VECCALC))  # so that findings use this name
         self.pipe.init_buffer(getattr(self, name), count * dtype.itemsize)
         tensor: asc.LocalTensor = getattr(self, name).get(dtype)
@@ -61,7 +62,7 @@ class TileBuffers(IdBuffers):
         self.raw = self.claim("raw", logit_type, ROWS * TILE_N)  # the logits as they are loaded
         self.z = self.claim("z", asc.float32, ROWS * TILE_N)  # and in float32
 
-        # These have a block for each token.
+        # These have a 32-byte block for each token.
         self.quarters = self.claim("quarters", asc.float32, ROWS * PER_BLOCK)  # partial results
         self.spread = self.claim("spread", asc.float32, ROWS * PER_BLOCK)  # copies of `shift`
 

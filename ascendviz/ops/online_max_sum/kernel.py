@@ -1,7 +1,7 @@
-"""The kernel. Each docstring names its counterpart in ``fused_linear_online_max_sum.h``.
+"""The kernel. Docstrings start with upstream's names, from ``fused_linear_online_max_sum.h``.
 
-The cube core makes tiles of logits. Its two vector cores each fold half of a tile's rows into a
-running max and sum. Every block keeps those for all tokens, and at the end they are merged.
+The cube core makes tiles of logits. Its two vector cores each *fold* half of a tile: they update
+its tokens' *state*, a running max and sum. Each block has its own states, merged at the end.
 """
 
 from collections.abc import Callable
@@ -89,7 +89,7 @@ class MaxSum:
         state = halve(Piece(self.block * self.plan.m, self.plan.m))
         self.fill(self.gm.running_max, state, -inf)
         self.fill(self.gm.running_sum, state, 0.0)
-        if self.block == 0:
+        if self.block == 0:  # `predicted` has one value for each token, like block 0's state
             self.fill(self.gm.predicted, state, 0.0)
 
     def fill(self, dst: asc.GlobalTensor, part: Piece, value: float) -> None:
@@ -113,13 +113,13 @@ class MaxSum:
             self.zero_logits(rows)
 
     def zero_logits(self, rows: Piece) -> None:
-        """MatmulInputEmptyMmOut."""
+        """MatmulInputEmptyMmOut: write 0 to all the logits of these tokens."""
         self.fill(self.gm.logits, Piece(rows.start * self.plan.n, rows.size * self.plan.n), 0.0)
 
     # Phase 2: which targets this shard has
 
     def mask_targets(self) -> None:
-        """TargetProcess: tokens are shared out in eights, so no two cores write one mask byte."""
+        """TargetProcess: a core takes tokens in groups of 8, so no two write one mask byte."""
         plan, gm, per_pass = self.plan, self.gm, 8 * self.plan.mask_bytes_per_pass
         mine = shares(plan.m, plan.vector_cores, unit=8)[self.core]
         if mine.size == 0:
@@ -164,7 +164,7 @@ class MaxSum:
     # Phase 3: the tiles
 
     def home_of(self, turn: int) -> tuple[asc.GlobalTensor, int]:
-        """Where in GM this block's tile of that turn goes, and the pitch of its rows."""
+        """Where in GM this block's tile number `turn` goes, and the pitch of its rows."""
         rows, columns = self.my_tiles[turn]
         if self.plan.return_logits:
             return self.gm.logits[rows.start * self.plan.n + columns.start :], self.plan.n
@@ -172,7 +172,7 @@ class MaxSum:
         return self.gm.logits[slot * TILE_M * TILE_N :], TILE_N
 
     def produce_tiles(self) -> None:
-        """CVProcess on the cube core, and MMCompute."""
+        """CVProcess and MMCompute, on the cube core: write each tile to GM, and set a flag."""
         gm, k = self.gm, self.plan.k
         asc.TPipe()  # MatmulImpl takes its buffers from it
         plain = asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, gm.x.dtype)
@@ -192,7 +192,7 @@ class MaxSum:
             asc.cross_core_set_flag(TILE_READY, CUBE_AND_VECTORS, asc.PipeID.PIPE_FIX)
 
     def consume_tiles(self) -> None:
-        """CVProcess on a vector core."""
+        """CVProcess, on a vector core: wait for each tile, fold half of it, and free its slot."""
         self.ub = ub = TileBuffers(self.gm.target.dtype, self.gm.x.dtype)
         asc.create_vec_index(ub.row_bytes, 0, ROWS)
         barrier()
@@ -205,7 +205,7 @@ class MaxSum:
             if mine.size:
                 self.fold_tile(home[(mine.start - rows.start) * pitch :], pitch, mine, columns)
                 self.between_tiles()
-            if turn + SLOTS < len(self.my_tiles):  # or nobody would wait for the flag
+            if turn + SLOTS < len(self.my_tiles):  # only if the cube will use this slot again
                 asc.cross_core_set_flag(
                     SLOT_FREE[turn % SLOTS], CUBE_AND_VECTORS, asc.PipeID.PIPE_MTE3
                 )

@@ -18,7 +18,7 @@ PATCH = 8  # tiles along a side of a square that is walked diagonally
 MOST_ROW_MAJOR_ROWS = 5  # upstream's rule: a grid with more rows of tiles is walked diagonally
 MOST_CUBE_CORES = 64  # upstream merges all blocks' results in one repeat of 64 lanes
 LEAST_UB_BYTES = 112 * 1024  # half a tile in 16 bits and in float32, and the small buffers
-MOST_REPEATS = 255  # in one vector instruction
+MOST_REPEATS = 255  # in one vector instruction. A repeat handles 256 bytes.
 
 
 def tile_order(rows: int, columns: int, diagonal: bool | None = None) -> list[tuple[int, int]]:
@@ -33,8 +33,8 @@ def tile_order(rows: int, columns: int, diagonal: bool | None = None) -> list[tu
         return list(product(range(rows), range(columns)))
     order = []
     for (top, height), (left, width) in product(tiles(rows, PATCH), tiles(columns, PATCH)):
-        # Each step goes down and right, and wraps round. When it is back where it started, the
-        # walk moves to the next diagonal.
+        # Each step goes down and right; past an edge, it continues at the opposite edge. After
+        # `lap` steps it would be back at its start, so it moves to the next diagonal.
         lap = math.lcm(height, width)
         for step in range(height * width):
             order.append((top + step % height, left + (step + step // lap) % width))
@@ -129,9 +129,11 @@ def plan(
     tile_count = ceil_div(m, TILE_M) * ceil_div(n, TILE_N)
     blocks = min(chip.cube_cores, max(1, tile_count))
     usable = chip.ub_bytes - LIMITS.select_scratch_bytes
-    # Upstream gives a third of UB to the ids of one pass, but no more than one instruction takes.
+    # The mask is made from the targets' ids, in passes. Upstream gives a third of UB to the ids
+    # of one pass, but no more than one instruction can take.
     id_bytes = min(round_down(usable // 3, REPEAT_BYTES), MOST_REPEATS * REPEAT_BYTES)
-    # It fills from half of UB, or from as many constants as half of the tokens need.
+    # The buffer of starting values takes half of UB, or a value for half of the tokens if that is
+    # less. A float32 has 4 bytes, and 8 of them fill a 32-byte block.
     fill_length = min(round_down(usable // 2 // 4, 8), round_up(ceil_div(max(m, 1), 2), 8))
     return Plan(
         m=m,

@@ -1,4 +1,8 @@
-"""The maths of FusedLinearOnlineMaxSum, and the loss that its outputs are for."""
+"""The maths of FusedLinearOnlineMaxSum, and the loss that its outputs are for.
+
+A *logit* is a token's score for one word, and the token's *target* is the right word. The
+vocabulary is divided between devices, and one device's range of words is its *shard*.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -76,7 +80,7 @@ def reference(
 
     for_each(reduce, token_chunks(m))
     predicted[is_elsewhere] = 0
-    # The spare bits of the mask's last byte are those of a target of 0.
+    # The mask has whole bytes. Its extra bits are set as if there were more tokens, with target 0.
     _, bits = locate(np.pad(target, (0, -m % 8)), inputs.start, inputs.end)
     target_mask = np.packbits(bits, bitorder="little")
     return Outputs(logits_max, sum_exp, predicted, target_mask, column, logits)
@@ -89,7 +93,7 @@ def locate(target: Array, start: int, end: int) -> tuple[Array, Array]:
 
 
 def token_chunks(m: int) -> list[slice]:
-    """Enough tokens to make a product efficient, but only a small share of all the logits."""
+    """Chunks of 128 to 1,024 tokens: enough for a quick product, but with few logits in memory."""
     return slices(m, min(1024, max(128, m // 16)))
 
 
@@ -115,6 +119,7 @@ def cross_entropy(shards: Sequence[Outputs]) -> Array:
 
 
 def _has_target(shards: Sequence[Outputs]) -> Array:
+    """(shards, tokens): whether a shard has a token's target. Exactly one must have it."""
     sizes = sorted({len(shard.logits_max) for shard in shards})
     if len(sizes) != 1:
         raise ValueError(f"Give shards of the same tokens; these have {sizes} tokens.")

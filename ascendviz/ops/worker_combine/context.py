@@ -1,6 +1,7 @@
 """The ScheduleContext: 1024 bytes in GM through which the kernel finds its inputs.
 
-Only the attention side is laid out here. The rest belongs to the experts' device, and stays 0.
+Two kinds of device use it: those that run attention, as this kernel's does, and those that run the
+experts (upstream's "ffn"). Only the first kind's fields are listed here. The others stay 0.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from ascendviz.model.global_memory import Placeholder
 from ascendviz.tiling import round_up
 
 SIZE = 1024
-# Each field's byte offset. The kernel reads the four that have names.
+# The byte offsets of the four fields that the kernel reads.
 MICRO_BATCH_NUM, FLAGS_ADDRESS, TOKENS_ADDRESS, MICRO_BATCH_ID = 4, 256, 272, 288
 FIELDS = {  # under upstream's names: NumPy's code for the type, and the offset
     "session_num": ("<u4", 0),

@@ -1,7 +1,7 @@
-"""The kernel. Upstream has one for each split; they differ only in how much a load brings in,
-so here one kernel serves all three, and the plan says how much.
+"""The kernel. Upstream has one for each `Split`; they differ only in how much a load brings in,
+so here one kernel serves all three. A *flag* here is an int32 in GM: 1 if a row has arrived.
 
-Each docstring names its counterpart in ``attention_worker_combine_split_h.h``.
+A docstring starts with upstream's name for its step, in ``attention_worker_combine_split_h.h``.
 """
 
 from ascendviz import asc
@@ -58,7 +58,7 @@ class Combine:
         self.wide, self.total = wide.get(asc.float32), total.get(asc.float32)
 
     def run(self, layer_id: asc.GlobalAddress, next_layer_id: asc.GlobalAddress) -> None:
-        """Process: wait, combine every tile of every token of this core, and hand over."""
+        """Process: wait for the rows, combine this core's tiles, and free the micro-batch."""
         first, count = self.plan.tokens_of(self.core)
         flags_per_buffer = self.plan.tile // 2  # a flag has 4 bytes, and a row's element has 2
         my_flags = tiles(count * self.rows, flags_per_buffer, start=first * self.rows)
@@ -97,7 +97,7 @@ class Combine:
         self.rows_in.enque(rows)
 
     def add_row(self, row: asc.LocalTensor, scale: float | None, size: int) -> None:
-        """Compute: widen a row, scale it unless it is the shared expert's, and add it on."""
+        """Compute: widen a row, scale it unless it is the shared expert's, and add it to total."""
         asc.cast(self.wide, row, asc.RoundMode.CAST_NONE, size)
         asc.pipe_barrier(PIPE_V)
         if scale is not None:
@@ -118,13 +118,13 @@ class Combine:
         self.y_out.free_tensor(result)
 
     def wait_for(self, my_flags: list[Piece]) -> None:
-        """Process, the polling loop: read this core's flags until they add up to their number."""
+        """Process, the polling loop: read this core's flags again and again, until all are 1."""
         expected = sum(chunk.size for chunk in my_flags)
         while sum(map(self.sum_of_flags, my_flags)) != expected:
             pass
 
     def sum_of_flags(self, chunk: Piece) -> float:
-        """ScanTokenInfo: as many flags as fit in the row buffers, which are idle until now."""
+        """ScanTokenInfo: add up some flags. They use a row buffer, which is not yet needed."""
         flags = self.rows_in.alloc_tensor(asc.int32)
         bursts = asc.DataCopyExtParams(1, chunk.size * 4)
         filler = asc.DataCopyPadExtParams(asc.int32)
@@ -150,7 +150,7 @@ class Combine:
             publish(self.words[layout.MICRO_BATCH_ID // 4 :], self.micro_batch)
 
     def clear_flags(self, chunk: Piece) -> None:
-        """Store zeros, from an output buffer."""
+        """Set some flags in GM to 0, by storing an output buffer that is filled with zeros."""
         zeros = self.y_out.alloc_tensor(asc.int32)
         asc.duplicate(zeros, 0, chunk.size)
         self.y_out.enque(zeros)
@@ -161,12 +161,12 @@ class Combine:
 
 
 def publish(place: asc.GlobalTensor, value: int) -> None:
-    """A scalar write stays in this core's cache until its line is cleaned."""
+    """Write one value to GM. It stays in this core's cache until its cache line is cleaned."""
     place.set_value(0, value)
     asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, place)
 
 
-# It runs only on vector cores, but sync_all needs one of the MIX types.
+# sync_all needs a MIX kernel type. This one launches only vector cores.
 @asc.jit(kernel_type=asc.KernelType.MIX_AIV_1_0)
 def worker_combine(
     context: asc.GlobalAddress,

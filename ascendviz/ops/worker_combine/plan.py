@@ -1,7 +1,7 @@
 """The host's tiling: how much of a token fits in UB, and which core takes what.
 
-It follows hicann/ops-transformer, ``attention_worker_combine_tiling.cpp``, except that it never
-launches a core that has no work.
+It follows Huawei's source (*upstream*): hicann/ops-transformer,
+``attention_worker_combine_tiling.cpp``. Unlike upstream, it never launches a core with no work.
 """
 
 from dataclasses import dataclass, field, fields
@@ -15,12 +15,16 @@ from ascendviz.ops.arguments import float_type, switch
 from ascendviz.ops.worker_combine.inputs import checked_sizes
 from ascendviz.tiling import Piece, ceil_div, round_down, round_up, tiles
 
-HELD_BACK_BYTES = 256  # the platform tells the host of this much less UB than there is
+HELD_BACK_BYTES = 256  # the size of UB that the host is told is this much below the real size
 ROW_MULTIPLE = 512  # rows in UB are padded to this many elements
 
 
 class Split(IntEnum):
-    """The finest cut that a shape needs. The value is upstream's tiling key for float16."""
+    """The axis along which the work must be cut to fit UB.
+
+    BS, K and H are upstream's names for the axes of tokens, of experts and of a row's elements.
+    The value is upstream's tiling key for float16.
+    """
 
     BS = 10000  #: between tokens: all of a token's rows fit in UB together
     K = 10020  #: also between a token's rows: at least one whole row fits
@@ -97,8 +101,10 @@ class Plan:
 
 def bytes_per_element(rows: int) -> int:
     """What UB needs for each element of a tile, if a load brings in `rows` rows."""
-    loaded, result = 2 * rows * 2, 2 * 2  # each is double buffered, in 16 bits
-    return loaded + result + 2 * 4  # a widened row and the total, in float32
+    loaded = 2 * rows * 2  # two buffers of `rows` rows, at 2 bytes an element
+    result = 2 * 2  # two buffers of one row
+    in_float32 = 2 * 4  # a widened row and the total
+    return loaded + result + in_float32
 
 
 def tile_limits(experts: int, chip: Chip) -> tuple[int, int]:
@@ -120,12 +126,12 @@ class Trial(NamedTuple):
 
 
 def token_groups(batch: int, cores: int) -> int:
-    """The fewest cores that finish as soon as `cores` would."""
+    """The fewest cores that can share the tokens, with no more for each than on `cores` cores."""
     return ceil_div(batch, ceil_div(batch, cores))
 
 
 def enough_cores(cores: int) -> int:
-    """Upstream is content with four fifths of the chip."""
+    """Upstream stops looking for a better tiling when four fifths of the cores have work."""
     return cores * 4 // 5
 
 
@@ -170,8 +176,10 @@ def plan(
 
     tile_count, groups = ceil_div(padded, tile), token_groups(batch, chip.vector_cores)
     slices = 1
-    slice_tiles = 1 if split is Split.BS else 0  # as upstream; the last slice has all the rest
-    # A small batch leaves cores idle. They may share its tokens, unless they must poll flags.
+    # These are upstream's values. With one slice, the kernel uses only `last_slice_tiles`.
+    slice_tiles = 1 if split is Split.BS else 0
+    # A small batch leaves cores idle. Then several cores may each take a slice of the same
+    # tokens, but not if the kernel must wait for the tokens' flags.
     may_spread = not need_schedule and groups <= enough_cores(chip.vector_cores)
     if may_spread and (trials := search(batch, tile_count, chip.vector_cores)):
         best = max(trials, key=lambda trial: trial.cores)

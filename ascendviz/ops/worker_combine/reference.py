@@ -1,4 +1,9 @@
-"""The maths of AttentionWorkerCombine, with the kernel's own order of rounding."""
+"""The maths of AttentionWorkerCombine, with the kernel's own order of rounding.
+
+In a mixture of experts, each token goes to some *experts* (small networks on other devices), and
+to one *shared expert* that sees every token. Each sends back a row of `hidden` elements, and this
+operator adds a token's rows up. A *micro-batch* is one of several batches that take turns.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +21,7 @@ def weighted_sum(rows: Array, scales: Array) -> Array:
     experts = scales.shape[-1]
     total = np.zeros(rows[..., 0, :].shape, np.float32)
     for k in range(experts):
-        # Rounded to float32 twice: there is no fused multiply-add.
+        # As in the kernel, the product is rounded to float32, and then the sum is.
         total += widen(rows[..., k, :]) * scales[..., k, None]
     total += widen(rows[..., experts, :])
     return total.astype(rows.dtype)
