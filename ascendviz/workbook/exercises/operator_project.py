@@ -95,7 +95,7 @@ def _expect_even_shares(case: str, run: Run, chip: Chip) -> None:
     cores = accesses["core"]
     shares = np.bincount(cores, ends - starts, run.blocks).astype(int)
     if (shares[:-1] % per_block).any():
-        raise Wrong(f"{case}, y is right, but a core starts inside a block of 32 bytes.")
+        raise Wrong(f"{case}, y is right, but a core starts inside a DataBlock.")
     fewest, most = (ceil_div(int(share), per_block) for share in (shares.min(), shares.max()))
     if most - fewest > 1 or not fewest:
-        raise Wrong(f"{case}, y is right, but the cores have from {fewest} to {most} blocks.")
+        raise Wrong(f"{case}, y is right, but the cores have from {fewest} to {most} DataBlocks.")

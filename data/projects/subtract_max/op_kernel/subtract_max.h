@@ -1,4 +1,4 @@
-// y = x - max(x). To stay short, it has one buffer for the data and lets the pipes take turns.
+// y = x - max(x). To stay short, it has one tile in UB, and its pipes take turns.
 #pragma once
 #include "kernel_operator.h"
 
@@ -68,7 +68,7 @@ private:
         return largest.GetValue(0);
     }
 
-    // Each core fills one block of the workspace with its maximum, and then reads all the blocks.
+    // Each core fills 32 bytes of the workspace with its maximum, and then reads them all.
     __aicore__ inline float LargestOfAllCores(float mine, GM_ADDR workspace)
     {
         GlobalTensor<float> maxima;
