@@ -87,7 +87,11 @@ def spell_argument(value, is_constant):
     if isinstance(value, np.ndarray | av.Placeholder):
         return f"np.empty(1, '{value.dtype}')"
     if isinstance(value, asc.Struct):
-        fields = (f"{name}={spell_argument(v, False)}" for name, v in vars(value).items())
+        fields = (
+            f"{name}={spell_argument(field, False)}"
+            for name, field in vars(value).items()
+            if f"adv.{type(value).__name__}.{name}" not in asc.EXTENSIONS
+        )
         return f"{spell_class(type(value))}({', '.join(fields)})"
     text = spell(type(value)() if isinstance(value, int | float) and not is_constant else value)
     return text or repr(value)
