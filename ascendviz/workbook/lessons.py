@@ -18,6 +18,7 @@ from ascendviz.workbook.overwriting import fingerprint, set_aside
 CELL_SECONDS = 600
 MOST_AT_ONCE = 4  # notebooks that run side by side
 ORIGIN = "ascendviz_origin"  # in a copy's metadata: which version of the lesson it came from
+MANUAL = "manual"  # the folder, beside a learner's copies, of the pages that lessons link to
 AS_RUN = "ascendviz_run"  # in an executed notebook's metadata: the fingerprint of its cells
 
 
@@ -94,8 +95,11 @@ class Copies(NamedTuple):
 
 
 def copy_lessons(directory: Path) -> Copies:
-    """Put the lessons in `directory`, ready to run, and replace nothing."""
-    directory.mkdir(parents=True, exist_ok=True)
+    """Put the lessons in `directory`, ready to run, with the manual, and replace nothing."""
+    (directory / MANUAL).mkdir(parents=True, exist_ok=True)
+    for page in folder("docs").glob("*.md"):
+        with suppress(FileExistsError), (directory / MANUAL / page.name).open("xb") as file:
+            file.write(page.read_bytes())
     copies = Copies([], [])
     for path in shipped().values():
         notebook, target = _fresh_copy(path), directory / path.name
@@ -118,7 +122,15 @@ def _fresh_copy(path: Path) -> Any:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
+    link_to_manual(notebook, MANUAL)
     return notebook
+
+
+def link_to_manual(notebook: Any, place: str) -> None:
+    """Point a lesson's links to the manual at the folder `place`, as seen from the lesson."""
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace("](../docs/", f"]({place}/")
 
 
 def keep_if_edited(output: Path) -> None:

@@ -56,6 +56,7 @@ def _keep_edited_files(built: Path, directory: Path) -> None:
 
 def _prepare_page(page: Path) -> None:
     notebook = lessons.read(page)
+    lessons.link_to_manual(notebook, "..")
     if (number := page.name[:2]).isdigit():  # the lessons refer to one another by number
         notebook.cells[0].source = notebook.cells[0].source.replace("# ", f"# {number} · ", 1)
     for cell in notebook.cells:

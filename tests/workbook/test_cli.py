@@ -1,6 +1,7 @@
 """The commands, as a user calls them. `site` and `lab` are run for real in browser/ and wheel."""
 
 import json
+import re
 from pathlib import Path
 
 import nbformat
@@ -87,15 +88,26 @@ def test_copying_the_lessons_never_replaces_a_file(tmp_path):
     )
 
 
+def test_every_link_in_a_lesson_leads_to_a_file_in_a_clone_and_in_a_copy(tmp_path):
+    lessons.copy_lessons(tmp_path)
+    to_the_manual = 0
+    for path in [*lessons.shipped().values(), *tmp_path.glob("*.ipynb")]:
+        prose = [cell.source for cell in lessons.read(path).cells if cell.cell_type == "markdown"]
+        for target in re.findall(r"\]\(([\w./]+\.(?:md|ipynb))", "\n".join(prose)):
+            assert (path.parent / target).is_file(), f"{path.name} links to {target}"
+            to_the_manual += target.endswith(".md")
+    assert to_the_manual
+
+
 def test_after_an_upgrade_lab_keeps_edits_and_says_which_lessons_are_newer(tmp_path, monkeypatch):
     shipped = {name: notebook(tmp_path / f"{name}.ipynb", "", "old") for name in ("a", "b")}
     monkeypatch.setattr(lessons, "shipped", lambda: shipped)
     monkeypatch.setattr(cli, "_serve", lambda *_: 0)
     mine = tmp_path / "mine"
     assert "2 copied" in ascendviz("lab", mine).output
-    for path in mine.iterdir():
+    for path in mine.glob("*.ipynb"):
         path.write_text(path.read_text().replace("old", "my answer"))
-    before = {path: path.read_bytes() for path in mine.iterdir()}
+    before = {path: path.read_bytes() for path in mine.glob("*.ipynb")}
     assert "newer" not in ascendviz("lab", mine).output
     shipped |= {name: notebook(tmp_path / f"{name}.ipynb", "", "new") for name in ("b", "c")}
     output = ascendviz("lab", mine).output
