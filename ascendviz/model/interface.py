@@ -8,6 +8,7 @@ from ascendviz.model.cache import CacheLog
 from ascendviz.model.cross_core import CrossCore
 from ascendviz.model.findings import Findings
 from ascendviz.model.global_memory import GlobalMemory
+from ascendviz.model.polled_flags import PolledFlags
 from ascendviz.model.record import Op, Record
 from ascendviz.model.reordering import Reordering
 from ascendviz.model.roster import Roster
@@ -22,6 +23,7 @@ class Machine(Protocol):
     record: Record
     findings: Findings
     cross_core: CrossCore
+    polled_flags: PolledFlags
     cache_log: CacheLog
     shared: dict[object, Any]  # what a library call keeps for all the cores of a launch
     reordering: Reordering | None  # only in a replay

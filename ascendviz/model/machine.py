@@ -23,6 +23,7 @@ from ascendviz.model.cross_core import CrossCore
 from ascendviz.model.findings import Fault, Findings, Kind
 from ascendviz.model.launch import Launch
 from ascendviz.model.local_memory import Layout
+from ascendviz.model.polled_flags import PolledFlags
 from ascendviz.model.record import NONE, Extent, Op, Record, sync_id
 from ascendviz.model.reordering import Reordering
 
@@ -55,6 +56,7 @@ class Machine:
         self.record = Record(self._front_end.sites)
         self.findings = Findings(self.record.sites, self.roster, self._front_end.spell)
         self.cross_core = CrossCore(self.roster, self.record, self.findings)
+        self.polled_flags = PolledFlags(self.record, self.memory)
         self.cache_log = CacheLog()
         self.shared: dict[object, Any] = {}
         self.reordering = None

@@ -123,7 +123,7 @@ class Op(NamedTuple):
     @property
     def can_be_dropped(self) -> bool:
         """Whether it is a synchronisation of the kernel's own, not the inside of another call."""
-        is_implied = self.name in ("auto_sync", "poll") or ("id", None) in self.params
+        is_implied = self.name in ("auto_sync", "poll", "flag_in_gm") or ("id", None) in self.params
         return self.role != Role.WORK and not is_implied
 
 

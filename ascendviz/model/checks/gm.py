@@ -14,6 +14,7 @@ from ascendviz.model.checks import race_words
 from ascendviz.model.checks.gm_arrivals import check_arrivals
 from ascendviz.model.checks.gm_caches import check_caches
 from ascendviz.model.checks.gm_log import GmLog
+from ascendviz.model.checks.gm_polls import Polls
 from ascendviz.model.checks.gm_races import Pairs, all_of, early_refills, unordered_pairs
 from ascendviz.model.checks.race_words import ID_BESIDE_QUEUES, Access
 from ascendviz.model.findings import Kind, Words
@@ -31,9 +32,11 @@ def check_global_memory(machine: Machine, landings: list[Landing], auto_sync: bo
     reads_output = is_output & (log.accesses["mode"] != Mode.WRITE)  # an atomic add reads too
 
     cells = Cells(log.accesses, log.regions)
+    find_races = partial(unordered_pairs, log.accesses, snapshots=log.snapshots)
+    polls = Polls(log) if machine.polled_flags.sightings else None
     races, unwritten = [], []
     for pieces in cells.batches():
-        races.append(unordered_pairs(log.accesses, pieces, log.snapshots))
+        races.append(polls.races(pieces) if polls else find_races(pieces))
         unwritten.append(_read_first(pieces, reads_output, races[-1]))
     _report_races(log, cells, all_of(races))
     log.report(Kind.UNINITIALISED, all_of(unwritten), cells, _describe_unwritten)

@@ -14,12 +14,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascendviz.model.core import Core
+from ascendviz.model.cross_core import Counter
 from ascendviz.model.findings import Fault, Kind
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.record import NONE, Op, Role
 from ascendviz.model.region import Region
 
 POLL = Op("poll", Role.WAIT)
+FLAG_IN_GM = Op("flag_in_gm", Role.WAIT)
 NOTHING_CHANGES = "This loop repeats with nothing changing.", "Check the loop's condition."
 MOST_READS_REMEMBERED = 1 << 14  # a longer circle is left to the budget of instructions
 MOST_COMPARISONS = 64
@@ -46,13 +48,16 @@ class _Lap:
     visits: int = 0
     state: object = None
     ub: bytes = b""
-    accesses: int = 0  # how long the record of accesses to GM was
+    events: int = 0  # how long the record was
+    accesses: int = 0  # the same, for accesses to GM
     poll: Poll | None = None
 
 
 def after_scalar_read(core: Core, address: int, value: object) -> None:
     """Put the core to sleep if it is polling."""
     core.scalar_reads += 1
+    if core.site in core.machine.polled_flags.sites and isinstance(value, int | float) and value:
+        _look_for_flag(core, address)
     lap = core.laps.get((core.site, address))
     if lap is None:
         if len(core.laps) == MOST_READS_REMEMBERED:
@@ -70,9 +75,11 @@ def after_scalar_read(core: Core, address: int, value: object) -> None:
     elif is_checkpoint:
         lap.state, lap.poll = state, None
         if state is not None:
-            lap.ub, lap.accesses = core.ub.bytes.tobytes(), len(core.record.accesses())
-        if state is not None or lap.visits >= MOST_COMPARISONS:
-            core.machine.give_way(core.index, core.scalar.free)  # it may wait for another core
+            lap.ub = core.ub.bytes.tobytes()
+            lap.events, lap.accesses = core.record.count, len(core.record.accesses())
+        # It may be waiting for another core. But a plain poll must first show itself, by visit 4.
+        if lap.visits >= (MOST_COMPARISONS if state is None else 4):
+            core.machine.give_way(core.index, core.scalar.free)
 
 
 def _came_round(core: Core, lap: _Lap) -> None:
@@ -80,9 +87,21 @@ def _came_round(core: Core, lap: _Lap) -> None:
         # GM may have changed just after the loop read it, so go round once more.
         lap.poll = Poll(_places_read(core, lap.accesses))
         return
+    core.machine.polled_flags.note_loop(core.index, lap.events, lap.accesses)
     core.machine.block(core.index, lap.poll.has_changed, lap.poll)
     core.scalar.stall(POLL, core.site, core.scalar.clock, core.machine.now, NONE)
     core.laps.clear()
+
+
+def _look_for_flag(core: Core, address: int) -> None:
+    """If a polling loop has just read another core's flag, take it as a signal from that core."""
+    flags = core.machine.polled_flags
+    store = flags.see(core.index, address)
+    if store and store.core != core.index:
+        clock, time = flags.known_and_done(store)
+        counter = Counter(core.index, FLAG_IN_GM.name)
+        core.machine.cross_core.post(counter, store.core, store.pipe, clock, time, store.event)
+        core.receive(counter, FLAG_IN_GM)
 
 
 def _places_read(core: Core, since: int) -> list[tuple[Region, Footprint]]:
