@@ -86,7 +86,7 @@ class CompiledFrontEnd(FrontEnd):
             del self.memory, self._bridge, self._links, self._names_given
 
     def run_kernel(self, core: Core) -> None:
-        services, started = Services(core, self), core.scalar.free
+        services = Services(core, self)
         link = self._links[core] = Link(self._bridge.callback(core, services), is_core=True)
         try:
             self.library.run(self._body, self._argument, link)
@@ -98,8 +98,7 @@ class CompiledFrontEnd(FrontEnd):
             raise BadArgument(f"An argument of this call is wrong: {error}.") from None
         finally:
             del self._links[core]
-        if core.scalar.free == started:
-            services.check_tiling_key()
+        services.check_tiling_key()
 
     def current_site(self, core: Core) -> int:
         return core.site

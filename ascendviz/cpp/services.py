@@ -19,6 +19,7 @@ from ascendviz.cpp import faults
 from ascendviz.cpp.statics import Statics
 from ascendviz.model.core import Core
 from ascendviz.model.findings import BadArgument, Fault, Kind, NotModelled
+from ascendviz.model.record import Mode, S
 from ascendviz.model.region import Region, host_address
 
 BLOCKS_PER_TICK = 1 << 20  # FUEL, in runtime/runtime.h
@@ -173,13 +174,18 @@ class Services:
         return key == (self._run.tiling_key or 0)
 
     def check_tiling_key(self) -> None:
-        """For a core that did nothing at all: a wrong key must not look like a correct kernel."""
+        """When a core ends: a wrong key must not look like a correct kernel."""
         key = self._run.tiling_key
-        if self._keys_tested and (key or 0) not in self._keys_tested:
+        if self._keys_tested and (key or 0) not in self._keys_tested and not self._has_worked():
             given = "No tiling key was given" if key is None else f"The tiling key is {key}"
             tested = ", ".join(map(str, dict.fromkeys(self._keys_tested)))
             message = f"{given}, and the kernel has code only for {tested}. So it did nothing."
             raise BadArgument(message, "Launch with one of those as the tiling key.")
+
+    def _has_worked(self) -> bool:
+        """Whether any core has used GM for more than scalar reads, as in an ``else`` branch."""
+        accesses = self._core.record.accesses()
+        return bool(((accesses["pipe"] != S) | (accesses["mode"] != Mode.READ)).any())
 
     def system_workspace(self) -> int:
         return self._run.workspace()

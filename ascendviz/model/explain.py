@@ -24,7 +24,7 @@ BOUNDS = {
     "same lines": "cores that read the same lines at once: let each start at a different place",
     "vector latency": "vector instructions that wait for each other: give each more elements",
     "latency": "the latency of copies: use larger tiles or more buffers",
-    "polling": "waiting for another device",
+    "polling": "waiting for another device or core to write GM",
     "S": "the scalar unit, which issues instructions and reads single values",
     "V": "vector arithmetic",
     "M": "the cube's multiplications",
@@ -203,7 +203,7 @@ def _stalls(run: Run, core: int) -> list[Stall]:
 def _awaited(run: Run, wait: Event) -> str:
     """What a wait was for, in words."""
     if wait.cause is None or wait.op.name == "poll":
-        return "another device"
+        return "a write to GM"
     source = run.event(wait.cause)
     if source.op.role == Role.SET and source.cause is not None:
         source = run.event(source.cause)  # the work that the flag stands for

@@ -89,6 +89,13 @@ def test_a_launch_that_would_do_nonsense_is_an_error(tiling, options, words):
     assert words in run.errors[0].message
 
 
+def test_a_wrong_key_is_an_error_also_after_the_kernel_has_set_up_its_buffers():
+    kernel, z = module("twins").sets_up_first, np.zeros(8, np.float32)
+    assert "The tiling key is 2" in kernel[1](z, strict=False, tiling_key=2).errors[0].message
+    assert not kernel[1](z, tiling_key=1).findings
+    assert z.all()
+
+
 def test_large_arrays_are_written_in_place_too():
     x, y, z = np.ones((3, 5 << 20), np.float32)
     module("twins").queued_add[1](x, y, z, TILING, tiling_key=1)

@@ -77,6 +77,19 @@ extern "C" __global__ __aicore__ void queued_add(GM_ADDR x, GM_ADDR y, GM_ADDR z
     }
 }
 
+extern "C" __global__ __aicore__ void sets_up_first(GM_ADDR z) {
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> buffer;
+    pipe.InitBuffer(buffer, 32);
+    Duplicate(buffer.Get<float>(), 1.0f, 8);
+    if (TILING_KEY_IS(1)) {
+        GlobalTensor<float> zGm;
+        zGm.SetGlobalBuffer((__gm__ float*)z);
+        PipeBarrier<PIPE_ALL>();
+        DataCopy(zGm, buffer.Get<float>(), 8);
+    }
+}
+
 template <class T>
 __global__ __vector__ void add_as(GM_ADDR x, GM_ADDR y, GM_ADDR z, AddTilingData tiling) {
     Adder<T> adder;
