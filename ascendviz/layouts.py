@@ -224,6 +224,8 @@ def _pair(what: str, pair: Any, least: int) -> Pair:
 
 
 def _index(what: str, index: Index, limit: int) -> Index:
+    if type(index) is int and 0 <= index < limit:  # a kernel asks often, and NumPy is slow for one
+        return index
     values = np.asarray(index)
     if values.dtype.kind not in "iu":
         raise TypeError(f"The {what} must be a whole number, not {values.dtype}.")

@@ -48,7 +48,7 @@ class PythonFrontEnd(FrontEnd):
         super().__init__(site, arrays_among(bound.arguments), kernel_type, auto_sync)
         self.function, self._bound = function, bound
         # Working out a frame's line is slow, so it is done once for each place in the code.
-        self._site_at: dict[tuple[int, int], int] = {}  # by the code's id and the offset in it
+        self._site_at: dict[int, int] = {}  # by a call's address: its code's, plus its offset
         self._codes: list[CodeType] = []  # kept alive, so that no id is used twice
 
     def run_kernel(self, core: Core) -> None:
@@ -82,7 +82,7 @@ class PythonFrontEnd(FrontEnd):
         frame = sys._getframe(3)  # below it: the call, `calling_core`, and this
         while True:
             try:
-                site = self._site_at[id(frame.f_code), frame.f_lasti]
+                site = self._site_at[id(frame.f_code) + frame.f_lasti]
             except KeyError:
                 site = self._new_site(frame)
             if site != _CALLERS:
@@ -97,7 +97,7 @@ class PythonFrontEnd(FrontEnd):
         is_helper = frames.is_internal(frame) or frames.is_flag_helper(frame)
         is_helper &= frame not in frames.kernel_frames()[:1]  # the kernel itself has no caller
         site = _CALLERS if is_helper else self.site_number(frames.site_of(frame))
-        self._site_at[id(frame.f_code), frame.f_lasti] = site
+        self._site_at[id(frame.f_code) + frame.f_lasti] = site
         return site
 
     def stack(self, site: int) -> Stack:

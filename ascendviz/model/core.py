@@ -195,8 +195,12 @@ class Core:
                 self.report(Kind.QUEUE_MISUSE, message, QUEUE_ORDER, buffer.family)
         for flaw in instruction.flaws:
             self.report(flaw.kind, flaw.message, flaw.remedy, *flaw.about)
-        pipe = self.pipes[instruction.pipe]
-        self.issue(pipe, pipe.run, instruction, operand)
+        pipe, scalar = self.pipes[instruction.pipe], self.scalar
+        if pipe.parked or not next(self._allowance, None):
+            self.issue(pipe, pipe.run, instruction, operand)
+        else:  # the same as `issue`, written out for speed
+            scalar.free += self._issue_cycles
+            pipe.run(instruction, self.site, scalar.free, operand)
 
     def report(self, kind: Kind, message: str, remedy: str, *about: Hashable) -> None:
         """Note a fault in the instruction that is about to be issued."""
@@ -244,7 +248,7 @@ class Core:
         source, scalar = flag.source, self.scalar
         if source.parked or not next(self._allowance, None):
             self.issue(source, source.set, flag)
-        else:  # the same as `issue`, written out for speed: most of a kernel's events are flags
+        else:  # as in `execute`
             scalar.free += self._issue_cycles
             source.set(flag, self.site, scalar.free, None)
 
@@ -266,7 +270,7 @@ class Core:
             self.issue(target, target.skip_wait, flag)
         elif target.parked or not next(self._allowance, None):
             self.issue(target, target.wait, flag, renew)
-        else:  # as in `set_flag`
+        else:  # as in `execute`
             scalar.free += self._issue_cycles
             target.wait(flag, self.site, scalar.free, renew)
 

@@ -63,13 +63,13 @@ class _Index:
         low = bisect_left(self._short, start - _SHORT_BYTES, key=_start_of)
         high = bisect_left(self._short, end, key=_start_of)
         near = self._short[low:high] + self._long[: bisect_left(self._long, end, key=_start_of)]
-        # The first test settles most cases: the other has this one's first byte.
+        # The first test settles most cases: one of the two has the other's first byte.
         found = [
             other
             for other in near
             if start < other.end
             and (
-                (other.start <= start if other.is_solid else other.start == start)
+                (other.is_solid if other.start < start else patch.is_solid)
                 or patch.footprint.overlaps(other.footprint)
             )
         ]

@@ -105,8 +105,8 @@ class Pipe:
     ) -> int:
         """Record an event on this pipe, and return its number.
 
-        `set` and `wait` have their own copy of this code, for speed. They make most of a kernel's
-        events, and one more Python call would cost as much as the rest of their work.
+        `run`, `set` and `wait` have their own copy of this code, for speed: they make nearly all
+        of a kernel's events.
         """
         record = self.record
         record.event_bytes += pack_event(
@@ -124,22 +124,28 @@ class Pipe:
         if instruction.gm_span and start >= self.machine.next_arrival:
             self.machine.give_way(self.core, start)  # another device's write to GM comes first
         self.free = end = start + instruction.busy
-        self.last = event = self.log(instruction.number, site, cause, NONE, issued, start, end)
+        record = self.record
+        record.event_bytes += pack_event(
+            self.core, self.index, instruction.number, site, cause, NONE, issued, start, end
+        )
+        self.last = event = record.count
+        record.count = event + 1
 
         clock = self.checks.check(instruction, self.clock, event, site)
         if clock is not self.clock:  # the check found a clash, and ordered this after it
             self.clock = clock
             if self.index == V and self.done > start:  # it waits at a barrier that auto-sync added
                 self.free = end = self.done + instruction.busy
-                self.record.hold_back(event, self.last_done, self.done, end)
-        if end + instruction.latency > self.done:
-            self.done, self.last_done = end + instruction.latency, event
+                record.hold_back(event, self.last_done, self.done, end)
+        end += instruction.latency
+        if end > self.done:
+            self.done, self.last_done = end, event
         if instruction.find_reads:
             self._check_found_reads(instruction.find_reads(self.row), event, site)
         if instruction.gm_span:
             self._log_access(instruction.op, event, operand)
         elif operand is not None:
-            self.record.scalars.add(event, operand)
+            record.scalars.add(event, operand)
 
         if self.reordering:  # a replay may delay the work, to try a race in the other order
             step = event, self.core, self.index, self.clock
