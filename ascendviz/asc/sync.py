@@ -1,5 +1,7 @@
 """Flags and barriers, and the calls that tell a core who it is."""
 
+from functools import cache
+
 from ascendviz.asc.decode import Decoder, decoded
 from ascendviz.asc.dtypes import int32, int64, uint64, whole
 from ascendviz.asc.enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
@@ -147,13 +149,19 @@ def sync_all(
         message = "`sync_all(is_aiv_only=False)` waits for cube cores, and this launch has none."
         raise Fault(Kind.HANG, message, "Call `asc.sync_all()`.")
     _require_mixed_type(core, "sync_all")
-    scope = () if is_aiv_only else (("all", "of both kinds"),)
-    if not core.is_dropped(Op("sync_all", Role.BARRIER, scope)):
+    barrier, arrive, wait = _sync_all_ops(bool(is_aiv_only))
+    if not core.is_dropped(barrier):
         flag = SYNC_ALL_OF_ONE_KIND if is_aiv_only else SYNC_ALL_OF_BOTH_KINDS
         mode = WITHIN_KIND if is_aiv_only else None
-        core.drain(Op("sync_all", Role.BARRIER, scope))
-        core.cross_core_set(S, flag, mode, Op("sync_all", Role.SET, scope))
-        core.cross_core_wait(flag, Op("sync_all", Role.WAIT, scope))
+        core.drain(barrier)
+        core.cross_core_set(S, flag, mode, arrive)
+        core.cross_core_wait(flag, wait)
+
+
+@cache
+def _sync_all_ops(is_aiv_only: bool) -> list[Op]:
+    scope = () if is_aiv_only else (("all", "of both kinds"),)
+    return [Op("sync_all", role, scope) for role in (Role.BARRIER, Role.SET, Role.WAIT)]
 
 
 def data_sync_barrier(arg0: MemDsbT) -> None:

@@ -22,14 +22,17 @@ class Patch:
     quicker than a history of bytes.
     """
 
-    __slots__ = ("buffer", "covered", "end", "footprint", "is_solid", "number", "overlaps", "start")
+    __slots__ = ("buffer", "end", "footprint", "is_solid", "number", "overlaps", "start")
 
     def __init__(self, number: int, buffer: Buffer, footprint: Footprint) -> None:
         self.number, self.buffer, self.footprint = number, buffer, footprint
         self.start, self.end = footprint.offset, footprint.end
         self.is_solid = footprint.rows == 1 or footprint.pitch <= footprint.length  # has no gaps
         self.overlaps: set[Patch] = set()  # those that share a byte with it, itself included
-        self.covered: set[Patch] = set()  # the others that lie wholly inside it
+
+    def covers(self, other: "Patch") -> bool:
+        """Whether `other` lies wholly inside it. Only a patch with no gaps is taken to cover."""
+        return self.is_solid and self.start <= other.start and other.end <= self.end
 
     @property
     def spills(self) -> bool:
@@ -108,27 +111,12 @@ class Patches:
         readers = self._read.rivals_of(patch) if is_written else []
         if writers is None or readers is None:
             return False
-        _join(patch, writers + readers)
+        patch.overlaps.update(writers, readers, [patch])
+        for other in writers + readers:
+            other.overlaps.add(patch)
         own.add(patch)
         return True
 
     def release(self) -> None:
         for patch in self.by_number:
             patch.overlaps.clear()
-            patch.covered.clear()
-
-
-def _join(patch: Patch, others: list[Patch]) -> None:
-    """Link a patch to all that it overlaps. Only one with no gaps is taken to cover others."""
-    start, end = patch.start, patch.end
-    patch.overlaps.update(others)
-    for other in others:
-        other.overlaps.add(patch)
-        if other.is_solid and other.start <= start and end <= other.end:
-            other.covered.add(patch)
-    if patch.is_solid:
-        patch.covered.update(
-            [other for other in others if start <= other.start and other.end <= end]
-        )
-    patch.overlaps.add(patch)
-    patch.covered.discard(patch)

@@ -41,7 +41,8 @@ class Roster(NamedTuple):
     @property
     def cubes(self) -> range:
         """The numbers of the cube cores."""
-        return range(len(self.vectors), len(self.vectors) + self.blocks * self.cubes_per_block)
+        first = self.blocks * self.vectors_per_block
+        return range(first, first + self.blocks * self.cubes_per_block)
 
     @property
     def size(self) -> int:

@@ -60,35 +60,39 @@ class PatchHistory:
         self.uses: dict[Patch, _Uses] = {}
         self._live: set[Patch] = set()  # the keys of `uses`
 
-    def clashes(self, instruction: Instruction, clock: Clock) -> list[PlainClash]:
-        """The earlier accesses that could race with `instruction`, whose pipe has `clock`."""
+    def clashes(
+        self, instruction: Instruction, clock: Clock, event: int | None = None
+    ) -> list[PlainClash]:
+        """The earlier accesses that could race with `instruction`, whose pipe has `clock`.
+
+        :param event: if the instruction now runs, its event. Its own accesses are then remembered.
+        """
         found = []
         for patch, writes in instruction.uses:
             for old in patch.overlaps & self._live:
                 uses = self.uses[old]
                 if uses.writer > clock[uses.writer_pipe]:
                     found.append((uses.writer, uses.writer_pipe, old, True, patch, writes))
-                if writes:
-                    for pipe, event in uses.readers.items():
-                        if event > clock[pipe]:
-                            found.append((event, pipe, old, False, patch, True))
-        return found
-
-    def add(self, instruction: Instruction, pipe: int, event: int) -> None:
-        """Remember an instruction's reads and writes."""
-        for patch, writes in instruction.uses:
-            uses = self.uses.get(patch)
-            if uses is None:
-                uses = self.uses[patch] = _Uses()
-                self._live.add(patch)
-            if not writes:
-                uses.readers[pipe] = event
-                continue
-            uses.writer, uses.writer_pipe, uses.readers = event, pipe, {}
-            if patch.covered:
-                for old in patch.covered & self._live:
+                if not writes:
+                    continue
+                for pipe, read in uses.readers.items():
+                    if read > clock[pipe]:
+                        found.append((read, pipe, old, False, patch, True))
+                if old is not patch and event is not None and patch.covers(old):
                     self._live.remove(old)
                     del self.uses[old]
+        if event is None:
+            return found
+        for patch, writes in instruction.uses:
+            if patch not in self._live:
+                self._live.add(patch)
+                self.uses[patch] = _Uses()
+            uses = self.uses[patch]
+            if writes:
+                uses.writer, uses.writer_pipe, uses.readers = event, instruction.pipe, {}
+            else:
+                uses.readers[instruction.pipe] = event
+        return found
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
@@ -103,7 +107,7 @@ class PatchHistory:
         written = []
         for old in patch.overlaps & self._live:
             if self.uses[old].writer >= since:
-                if old is patch or patch in old.covered:
+                if old is patch or old.covers(patch):
                     return None
                 written.append(old.footprint)
         low = min(footprint.offset for footprint in [part, *written])
@@ -138,7 +142,9 @@ class ByteHistory:
         np.maximum(stamps, event << 32 | patch.number, out=stamps)
         self._latest[pipe, wrote] = max(event, self._latest[pipe, wrote])
 
-    def clashes(self, instruction: Instruction, clock: Clock) -> list[PlainClash]:
+    def clashes(
+        self, instruction: Instruction, clock: Clock, event: int | None = None
+    ) -> list[PlainClash]:
         found = []
         for (pipe, wrote), stamps in self._stamps.items():
             if self._latest[pipe, wrote] <= clock[pipe]:
@@ -146,14 +152,13 @@ class ByteHistory:
             for patch, writes in instruction.uses:
                 if not (wrote or writes):
                     continue
-                event, number = divmod(int(patch.footprint.view(stamps).max()), 1 << 32)
-                if event > clock[pipe]:
-                    found.append((event, pipe, self._patches[number], wrote, patch, writes))
+                last, number = divmod(int(patch.footprint.view(stamps).max()), 1 << 32)
+                if last > clock[pipe]:
+                    found.append((last, pipe, self._patches[number], wrote, patch, writes))
+        if event is not None:
+            for patch, writes in instruction.uses:
+                self._stamp(patch, instruction.pipe, writes, event)
         return found
-
-    def add(self, instruction: Instruction, pipe: int, event: int) -> None:
-        for patch, writes in instruction.uses:
-            self._stamp(patch, pipe, writes, event)
 
     def written_above(self, limit: int) -> Patch | None:
         writes = (stamps[limit:].max() for (_, wrote), stamps in self._stamps.items() if wrote)

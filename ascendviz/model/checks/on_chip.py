@@ -50,8 +50,7 @@ class OnChipCheck:
         """Check an instruction, and note its accesses. Returns its pipe's clock afterwards."""
         history = self._history if instruction.is_linked else self.history_for(instruction)
         self._leftovers.check(instruction, event, history)
-        clashes = history.clashes(instruction, clock)
-        history.add(instruction, instruction.pipe, event)
+        clashes = history.clashes(instruction, clock, event)
         if not clashes:
             return clock
         # By far the commonest case: V needs V's last result, and auto-sync adds the barrier.

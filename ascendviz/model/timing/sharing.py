@@ -126,22 +126,23 @@ class _Retimer:
         issued, start, end = self.column["issued"], self.column["start"], self.column["end"]
         op, match, cause = self.column["op"], self.column["match"], self.column["cause"]
         is_timed, done_at, done_by = self.is_timed, self.done_at, self.done_by
-        is_held_back = self.is_held_back
+        is_held_back, anchors, service = self.is_held_back, self.anchor, self.service
+        costs, waiting = self.costs, self.waiting
         free = done = 0.0
         last = last_done = NONE
         for event in numbers:
-            anchor = self.anchor[event]
+            anchor = anchors[event]
             if not is_timed[anchor]:
                 yield anchor
             issued[event] = now = issued[event] + (0 if anchor == NONE else end[anchor])
 
-            role, busy, latency, is_poll = self.costs[op[event]]
+            role, busy, latency, is_poll = costs[op[event]]
             ready, why = (done, last_done) if role is _SET or is_held_back[event] else (free, last)
             if now > ready:
                 ready, why = now, anchor
             finish = ready + busy
             if role is _WORK:
-                if self.service[event]:
+                if service[event]:
                     finish = max(ready + end[event] - start[event], (yield ready, event))
             elif role is not _SET:
                 if role is _BARRIER and done > finish:
@@ -163,8 +164,8 @@ class _Retimer:
                     done, last_done = finish + latency, event
                 done_at[event], done_by[event] = done, last_done
             is_timed[event] = True
-            if event in self.waiting:
-                self.runnable += self.waiting.pop(event)
+            if event in waiting:
+                self.runnable += waiting.pop(event)
 
 
 _WORK, _SET, _BARRIER = Role.WORK, Role.SET, Role.BARRIER  # an Enum's attributes are slow to read
