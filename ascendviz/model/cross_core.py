@@ -53,6 +53,7 @@ class Signal:
     time: float  # of the last set
     event: int  # the last set
     sets: tuple[int, ...]  # the events of all the sets
+    includes: set[int]  # the setters' epochs: `snapshot` knows all that they do
     epoch: int = NONE  # the number of `snapshot`, once a receiver has added it to `Snapshots`
 
 
@@ -151,7 +152,7 @@ class CrossCore:
         setters = [one.core for one in sets]
         snapshot[setters] = np.maximum(snapshot[setters], [one.clock for one in sets])
         last = max(sets, key=lambda one: one.time)
-        return Signal(snapshot, last.time, last.event, tuple(one.event for one in sets))
+        return Signal(snapshot, last.time, last.event, tuple(one.event for one in sets), epochs)
 
     def _send(self, signal: Signal, counter: Counter) -> None:
         """Give a signal to one receiver, and report it if the counter could overflow."""
@@ -182,10 +183,12 @@ class CrossCore:
     def take(self, counter: Counter, epoch: int) -> tuple[Signal, Clock]:
         """The wait of a core in `epoch` takes a signal. Returns it, and the core's new clock."""
         signal = counter.signals.popleft()
-        snapshot = np.maximum(self.snapshots[epoch], signal.snapshot)
         # If this core knew nothing that the signal lacks, its new snapshot is the signal's. That
         # is so for every core at a barrier, so they can all share the first one's epoch.
-        is_same_as_signal = bool((snapshot == signal.snapshot).all())
+        snapshot, is_same_as_signal = signal.snapshot, True
+        if epoch not in signal.includes:
+            snapshot = np.maximum(self.snapshots[epoch], signal.snapshot)
+            is_same_as_signal = bool((snapshot == signal.snapshot).all())
         if is_same_as_signal and signal.epoch > epoch:
             epoch = signal.epoch
         else:

@@ -28,7 +28,8 @@ class Lanes:
         """A flat copy of one core's values in the lanes that are on, repeat by repeat."""
         if self.grid is None:
             return np.take(self.memory[row], elements(self.walk))
-        return np.array(self.grid[row], order="C").ravel()
+        flat: Array = self.grid[row].flatten()
+        return flat
 
     def put(self, row: int, values: Array) -> None:
         """Write one core's values, given in the order that `get` returns."""

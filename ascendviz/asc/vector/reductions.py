@@ -62,7 +62,7 @@ def _add(a: Any, b: Any) -> Any:
 
 def _sum_in_order(values: Array) -> Any:
     if values.dtype != np.float16:
-        return np.cumsum(values)[-1]  # unlike np.sum, this adds one value at a time
+        return values.cumsum()[-1]  # unlike np.sum, this adds one value at a time
     return reduce(_add, values)[()]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.model.clock import Clock
-from ascendviz.model.footprint import Footprint
+from ascendviz.model.footprint import Footprint, joined
 from ascendviz.model.instruction import Instruction
 from ascendviz.model.local_memory import Layout
 from ascendviz.model.patches import Patch
@@ -109,12 +109,16 @@ class PatchHistory:
             if self.uses[old].writer >= since:
                 if old is patch or old.covers(patch):
                     return None
-                written.append(old.footprint)
-        low = min(footprint.offset for footprint in [part, *written])
-        high = max(footprint.end for footprint in [part, *written])
+                written.append(old)
+        # Often it was written in a few pieces that lie end to end.
+        for start, end in joined([(old.start, old.end) for old in written if old.is_solid]):
+            if start <= patch.start and patch.end <= end:
+                return None
+        low = min(each.start for each in [patch, *written])
+        high = max(each.end for each in [patch, *written])
         is_missing = np.ones(high - low, bool)
-        for footprint in written:
-            footprint.view(is_missing, -low)[:] = False
+        for old in written:
+            old.footprint.view(is_missing, -low)[:] = False
         missing = part.view(is_missing, -low)
         return missing if missing.any() else None
 
