@@ -20,7 +20,7 @@ from ascendviz.chip import BLOCK_BYTES
 from ascendviz.model.clock import Clock
 from ascendviz.model.footprint import Footprint
 from ascendviz.model.global_memory import GlobalMemory
-from ascendviz.model.record import Mode, Record, S
+from ascendviz.model.record import Mode, Op, Record, S
 
 _COLUMNS = ["event", "core", "pipe", "mode", "region", *Footprint._fields]
 
@@ -116,12 +116,12 @@ class PolledFlags:
 
     def _source_of(self, load: Copy, address: int) -> int | None:
         """The address in GM from which `load` filled a byte of UB, if it did."""
-        op = self._record.ops[self._record.events()["op"][load.event]]
+        op: Op = self._record.ops[self._record.events()["op"][load.event]]
         in_ub, in_gm = op.writes[0].footprint, load.footprint
         if in_ub.rows != in_gm.rows or not in_ub.offset <= address < in_ub.end:
             return None
         row, column = divmod(address - in_ub.offset, in_ub.pitch if in_ub.rows > 1 else in_ub.end)
-        column -= dict(op.params).get("left_padding", 0) * op.writes[0].itemsize
+        column -= int(dict(op.params).get("left_padding", 0)) * op.writes[0].itemsize
         if not 0 <= column < in_gm.length:
             return None
         return self._memory.regions[load.region].address + in_gm.offset + row * in_gm.pitch + column
