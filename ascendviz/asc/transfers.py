@@ -14,7 +14,11 @@ from ascendviz.model.footprint import Footprint
 from ascendviz.model.instruction import Instruction, Work, do_nothing
 from ascendviz.model.record import Mode, Transfer
 
-_ATOMIC_OPERATIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
+_ATOMIC_OPERATIONS = {
+    "add": (np.add, Mode.ATOMIC),
+    "max": (np.maximum, Mode.ATOMIC_MAX),
+    "min": (np.minimum, Mode.ATOMIC_MIN),
+}
 
 
 def issue_with_gm(core: Core, instruction: Instruction, place: GlobalTensor, writes: bool) -> None:
@@ -56,8 +60,8 @@ def finish_store(
         new = operation(old, bytes_of(row).view(dtype.dtype))
         place.region.write(place.offset, target, new.view(np.uint8))
 
-    operation = _ATOMIC_OPERATIONS[decoder.core.registers.atomic_kind]
+    operation, atomic_mode = _ATOMIC_OPERATIONS[decoder.core.registers.atomic_kind]
     work: Work = store if atomic is None else combine
-    transfer = Transfer(Mode.WRITE if atomic is None else Mode.ATOMIC, target)
+    transfer = Transfer(Mode.WRITE if atomic is None else atomic_mode, target)
     work = work if decoder.core.values else do_nothing
     return decoder.finish(pipe, work, *time, transfer, dtype=dtype.name)

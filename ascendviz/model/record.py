@@ -41,7 +41,9 @@ class Mode(IntEnum):
 
     READ = 0
     WRITE = 1
-    ATOMIC = 2
+    ATOMIC = 2  # an atomic add
+    ATOMIC_MAX = 3
+    ATOMIC_MIN = 4
 
 
 class Site(NamedTuple):

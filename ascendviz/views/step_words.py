@@ -75,7 +75,7 @@ def _work_sentence(run: Run, event: Event) -> str:
     if op.transfer and pipe == "S":
         verb = "reads" if op.transfer.mode == Mode.READ else "writes"
         return f"S {verb} GM, through its own cache."
-    if op.transfer and op.transfer.mode == Mode.ATOMIC:
+    if op.transfer and op.transfer.mode not in (Mode.READ, Mode.WRITE):
         return f"{pipe} combines {op.size_bytes:,} bytes from {source} with what GM holds."
     if op.transfer or (op.reads and op.writes and pipe.startswith("MTE")):
         return f"{pipe} copies {op.size_bytes:,} bytes from {source} to {target}."

@@ -335,3 +335,17 @@ def test_following_a_remedy_word_for_word_cures_a_race_in_a_loop():
     place, calls = race.remedy.removesuffix(".").split(": ")
     assert place.endswith(f"directly before line {kernel.__code__.co_firstlineno + 4}")
     assert kinds(kernel, *arrays, calls.replace(" and then ", "; ")) == []
+
+
+@pytest.mark.parametrize("first", ["add", "max", "min"])
+@pytest.mark.parametrize("second", ["add", "max", "min"])
+def test_atomic_stores_race_only_if_their_kinds_differ(first, second):
+    def body(z):
+        tile = in_ub()
+        asc.duplicate(tile, 1, 8)
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        getattr(asc, f"set_atomic_{(first, second)[asc.get_block_idx()]}")(F32)
+        asc.data_copy(in_gm(z), tile, 8)
+        asc.set_atomic_none()
+
+    assert kinds(body, np.zeros(8, np.float32), blocks=2) == ([] if first == second else ["race"])

@@ -1,8 +1,8 @@
 """Finding unordered accesses among the pieces of GM (see `pieces`), without trying every pair.
 
-In one cell, reads that follow one another form a *run*, as do atomic adds; a write is a run by
-itself. If every run is ordered after the one before it, then any two accesses that could clash
-are ordered.
+In one cell, reads that follow one another form a *run*, as do atomic stores of one kind; a write is
+a run by itself. If every run is ordered after the one before it, then any two accesses that could
+clash are ordered.
 """
 
 from collections.abc import Iterable
