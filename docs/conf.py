@@ -6,7 +6,10 @@ from pygments.token import Comment
 
 project = html_title = "ascendviz"
 copyright = "The ascendviz contributors. Not affiliated with Huawei"
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx-mathjax-offline"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx_copybutton", "sphinx-mathjax-offline"]
+exclude_patterns = ["downloads"]
+copybutton_exclude = ".linenos, .gp"  # line numbers and prompts
+mathjax3_config = {"options": {"enableMenu": False}}  # its other renderers are not shipped
 myst_enable_extensions = ["dollarmath", "deflist"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"

@@ -102,7 +102,7 @@ def copy_lessons(directory: Path) -> Copies:
             file.write(page.read_bytes())
     copies = Copies([], [])
     for path in shipped().values():
-        notebook, target = _fresh_copy(path), directory / path.name
+        notebook, target = fresh_copy(path), directory / path.name
         try:
             write(notebook, target, mode="x")
             copies.copied.append(path.name)
@@ -114,7 +114,7 @@ def copy_lessons(directory: Path) -> Copies:
     return copies
 
 
-def _fresh_copy(path: Path) -> Any:
+def fresh_copy(path: Path) -> Any:
     """A lesson with no outputs, marked with its version."""
     notebook = read(path)
     sources = "\0".join(cell.source for cell in notebook.cells)

@@ -8,11 +8,19 @@ from sphinx.cmd.build import build_main
 
 from ascendviz.resources import folder
 from ascendviz.workbook import lessons
+from ascendviz.workbook.exercises import NO_ANSWER
 from ascendviz.workbook.overwriting import fingerprint, set_aside
 
 MARKER, GALLERY = ".ascendviz-site", "gallery.ipynb"
 # Of MathJax's 24 MB, the pages load only these.
 MATHJAX_NEEDED = ("tex-chtml.js", "output/chtml/fonts/woff-v2/*")
+NEEDS_JUPYTERLAB = """
+
+```{{note}}
+The sliders and viewers work on this page. To run a cell or check an exercise, you need JupyterLab:
+[start `ascendviz lab`](../using.md), or {{download}}`download this lesson <../downloads/{name}>`.
+```
+"""
 
 
 def build(directory: Path) -> Path:
@@ -26,6 +34,9 @@ def build(directory: Path) -> Path:
         source, html = Path(scratch, "source"), Path(scratch, "html")
         shutil.copytree(folder("docs"), source)
         (source / "lessons").mkdir()
+        (source / "downloads").mkdir()
+        for path in lessons.shipped().values():
+            lessons.write(lessons.fresh_copy(path), source / "downloads" / path.name)
         jobs = [lessons.Job(p, source / "lessons" / p.name) for p in lessons.shipped().values()]
         jobs.append(lessons.Job(folder("docs") / GALLERY, source / GALLERY))
         for job, failure in lessons.execute_all(jobs):
@@ -59,7 +70,10 @@ def _prepare_page(page: Path) -> None:
     lessons.link_to_manual(notebook, "..")
     if (number := page.name[:2]).isdigit():  # the lessons refer to one another by number
         notebook.cells[0].source = notebook.cells[0].source.replace("# ", f"# {number} · ", 1)
+        notebook.cells[0].source += NEEDS_JUPYTERLAB.format(name=page.name)
     for cell in notebook.cells:
+        if any(NO_ANSWER in str(output) for output in cell.get("outputs", [])):
+            cell.outputs = []  # a reader of the page cannot answer
         for output in cell.get("outputs", []):
             if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
                 cell.metadata.mystnb = {"image": {"alt": alt}}

@@ -44,6 +44,14 @@ def test_every_page_and_control_works_offline(name, page, site):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_lesson_can_be_downloaded_and_its_code_copied(page, site):
+    page.goto((site / "lessons/02_tiling.html").as_uri())
+    link = page.get_by_role("link", name="download this lesson").get_attribute("href")
+    assert lessons.read(site / "lessons" / link) == lessons.fresh_copy(lessons.find("02_tiling"))
+    assert page.locator(".cell_input .copybtn").count()
+    assert "put your answer" not in page.content()
+
+
 def test_search_works_offline(page, site):
     page.goto((site / "search.html").as_uri() + "?q=polling")
     expect(page.locator("#search-results")).to_contain_text("AttentionWorkerCombine")

@@ -67,7 +67,7 @@ def test_a_wrong_field_is_named(change, words):
         ("queued_add", (*arrays(), 5), "tiling is a pointer"),
         ("scale", (*arrays()[:2], 1, 2.0), "x points to float16, but the array is float32"),
         ("scale", (*arrays(np.float16)[:2], 2**31, 2.0), "tiles is 2,147,483,648"),
-        ("nothing", (), "The kernels are queued_add, add_as"),
+        ("nothing", (), "The kernels are queued_add, sets_up_first"),
     ],
 )
 def test_wrong_arguments_are_refused(kernel, arguments, words):

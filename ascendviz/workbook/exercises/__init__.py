@@ -13,6 +13,8 @@ from ascendviz._support.tracebacks import is_users
 from ascendviz.model.run import Run
 from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 
+NO_ANSWER = "put your answer in place of NotImplementedError."
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -58,7 +60,7 @@ def check(exercise: str, answer: object) -> Verdict:
 def _describe(error: Exception) -> str:
     """An error in an answer, with the learner's own line."""
     if type(error) is NotImplementedError:  # and not `NotModelled`, which is a subclass
-        return "put your answer in place of NotImplementedError."
+        return NO_ANSWER
     where = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if is_users(frame):
