@@ -129,6 +129,7 @@ def test_a_fault_is_a_finding_at_its_line_and_the_process_lives(how, n, kind, li
 
 def test_ctrl_c_stops_a_loop_that_makes_no_call():
     module("scalar")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
     timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
