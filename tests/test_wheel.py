@@ -50,7 +50,8 @@ def test_lab_listens_on_loopback_and_needs_its_token(command, tmp_path):
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(f"{server['url']}api/contents")
         listing = json.load(direct.open(f"{server['url']}api/contents?token={server['token']}"))
-    assert {Path(item["name"]).stem for item in listing["content"]} == set(lessons.shipped())
+    names = {Path(item["name"]).stem for item in listing["content"]}
+    assert names == {*lessons.shipped(), lessons.MANUAL}
 
 
 CPP_NOTEBOOK = [
