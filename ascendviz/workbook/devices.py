@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ascendviz import views
-from ascendviz.ops import VerificationError
-
 MOST_MAPS = 4
 
 
 @contextmanager
 def mismatches_drawn() -> Iterator[None]:
     """If a verification fails inside, draw where, and then let it fail the notebook."""
+    # These are slow to load, and every command imports this file.
     from IPython.display import display
+
+    from ascendviz import views
+    from ascendviz.ops import VerificationError
 
     try:
         yield
