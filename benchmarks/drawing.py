@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from statistics import median
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -14,6 +15,7 @@ from measure import best_seconds, seconds, table
 from tiled_add import TILE, add
 
 import ascendviz as av
+from ascendviz.cpp.magic import run_cell
 from ascendviz.views.explore import Explorer
 from ascendviz.views.picture import Picture, png
 from ascendviz.workbook import lessons
@@ -29,7 +31,10 @@ def steps_of(lesson):
 
     with patch.object(Explorer, "__init__", record), redirect_stdout(StringIO()):
         for number, cell in enumerate(lessons.read(lessons.find(lesson)).cells):
-            if cell.cell_type == "code":
+            if cell.cell_type == "code" and cell.source.startswith("%%ascendc"):
+                options, _, code = cell.source.removeprefix("%%ascendc").partition("\n")
+                run_cell(SimpleNamespace(push=names.update), options, code)
+            elif cell.cell_type == "code":
                 file = f"<cell {number}>"
                 linecache.cache[file] = (0, None, cell.source.splitlines(True), file)
                 exec(compile(cell.source, file, "exec"), names)
