@@ -1,7 +1,7 @@
 """The checks on global memory: races, and reads of outputs that nothing has written.
 
 They read the whole record, once the cores have stopped. So no verdict depends on the order in
-which Python happened to run the cores.
+which Python happened to run the cores, except on a flag that is polled: see `polled_flags`.
 """
 
 from functools import partial
