@@ -40,7 +40,7 @@ def steps_of(lesson):
                 exec(compile(cell.source, file, "exec"), names)
             while made:
                 control = made.pop()
-                slider = control.widget.children[0].children[0]
+                slider = control.slider
                 others = [stop for stop in range(len(control.names)) if stop != slider.index]
                 times = [seconds(partial(setattr, slider, "index", stop)) for stop in others]
                 steps[number, control.label] = [1000 * time for time in times]

@@ -10,6 +10,7 @@ from ascendviz.views.line_costs import LineCosts, line_costs
 from ascendviz.views.memory_map import memory_map
 from ascendviz.views.mismatch_map import mismatch_map
 from ascendviz.views.picture import Picture
+from ascendviz.views.playground import playground
 from ascendviz.views.roofline import roofline
 from ascendviz.views.stepper import Stepper, stepper
 from ascendviz.views.timeline import timeline
@@ -28,6 +29,7 @@ __all__ = [
     "line_costs",
     "memory_map",
     "mismatch_map",
+    "playground",
     "roofline",
     "stepper",
     "timeline",

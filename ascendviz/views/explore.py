@@ -23,7 +23,7 @@ class Explorer:
     """What `explore` returns. A notebook shows it."""
 
     def __init__(
-        self, draw: Callable[[Any], Figure], choices: dict[str, Any], label: str, first: int
+        self, draw: Callable[..., Figure], choices: dict[str, Any], label: str, first: int
     ) -> None:
         self.label, self.names, self._first = label, list(choices), first
         snapshot = Snapshot()
@@ -32,11 +32,14 @@ class Explorer:
         self._frames: dict[int, Still] = {}
         # Drawn now, so that an error in `draw` fails the cell.
         self.html = self._page() if is_static() else None
-        self.widget = None if self.html else self._widget()
+        self.widget: Any = None if self.html else self._widget()
+
+    def _figure(self, value: Any) -> Figure:
+        return self._draw(value)
 
     def _frame(self, index: int) -> Still:
         if index not in self._frames:
-            figure = self._draw(self._values[index])
+            figure = self._figure(self._values[index])
             if not isinstance(figure, Figure):
                 raise TypeError(f"draw must return a figure, not {type(figure).__name__}.")
             self._frames[index] = Still.of(figure, f"{self.label}: {self.names[index]}")
@@ -45,7 +48,7 @@ class Explorer:
     def _widget(self) -> Any:
         import ipywidgets
 
-        slider = ipywidgets.SelectionSlider(
+        self.slider = ipywidgets.SelectionSlider(
             options=self.names,
             index=self._first,
             description=self.label,
@@ -53,21 +56,20 @@ class Explorer:
             style={"description_width": "initial"},
             layout={"width": "24em"},
         )
-        readout = ipywidgets.Label(slider.value)
-        image = ipywidgets.Image(value=self._frame(self._first).png, layout={"max_width": "100%"})
+        self.slider.observe(lambda change: self._show_stop(change.new), "index")
+        self.readout = ipywidgets.Label(self.slider.value).add_class("ascendviz-readout")
+        first = self._frame(self._first)
+        self.image = ipywidgets.Image(value=first.png, layout={"max_width": "100%"})
+        rows = [ipywidgets.HBox([self.slider, self.readout]), self.image]
+        return ipywidgets.VBox(rows, layout={"align_items": "flex-start"})
 
-        def show(_: object) -> None:
-            try:
-                image.value = self._frame(slider.index).png
-                readout.value = slider.value
-            except Exception as error:
-                readout.value = f"{slider.value} failed: {error}"  # or it would go unseen
-                raise
-
-        slider.observe(show, "index")
-        return ipywidgets.VBox(
-            [ipywidgets.HBox([slider, readout]), image], layout={"align_items": "flex-start"}
-        )
+    def _show_stop(self, index: int) -> None:
+        try:
+            self.image.value = self._frame(index).png
+            self.readout.value = self.names[index]
+        except Exception as error:
+            self.readout.value = f"{self.names[index]} failed: {error}"  # or it would go unseen
+            raise
 
     def _page(self) -> str:
         frames = []

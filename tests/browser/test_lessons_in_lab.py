@@ -48,7 +48,7 @@ def test_after_the_last_cell_every_stop_shows_the_right_frame(lesson, page, site
         handle, image = output.locator(".noUi-handle"), output.locator(".widget-image")
         for stop, (name, frame) in enumerate(frames.items()):
             handle.press("ArrowRight" if stop else "Home")
-            expect(output.locator(".widget-label").last).to_have_text(name, timeout=60_000)
+            expect(output.locator(".ascendviz-readout")).to_have_text(name, timeout=60_000)
             assert bytes(image.evaluate(HASH_OF_IMAGE)) == frame, f"cell {number}, at {name}"
         expect(image).to_be_visible()
         expect(output.locator(".ascendviz-still")).to_be_hidden()

@@ -13,9 +13,8 @@ def test_a_live_control_draws_only_what_is_asked_for(monkeypatch):
     monkeypatch.delenv("ASCENDVIZ_STATIC", raising=False)
     drawn = []
     control = av.views.explore(lambda n: drawn.append(n) or Picture(f"{n}"), [1, 2, 3], start=2)
-    (slider, _), image = control.widget.children[0].children, control.widget.children[1]
-    before, slider.index = image.value, 2
-    assert (drawn, image.value != before) == ([2, 3], True)
+    before, control.slider.index = control.image.value, 2
+    assert (drawn, control.image.value != before) == ([2, 3], True)
 
 
 def test_a_static_control_holds_every_frame_and_keeps_text_as_text(monkeypatch):
@@ -71,9 +70,8 @@ class Drawer:
 
 
 def last_frame(control):
-    (slider, _), image = control.widget.children[0].children, control.widget.children[1]
-    slider.index = len(control.names) - 1
-    return bytes(image.value)
+    control.slider.index = len(control.names) - 1
+    return bytes(control.image.value)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +84,7 @@ def last_frame(control):
         "av.views.explore(lambda _: av.views.timeline(launched(kernel)), [1, 2])",
         "av.views.explore(lambda k: av.views.timeline(launched(k)), {'a': kernel, 'b': kernel})",
         "av.views.knock_out(launched(kernel))",
+        "av.views.playground(Drawer().draw, [{'n': 1}, {'n': 2}], {'n': range(3)})",
     ],
 )
 def test_a_later_cell_does_not_change_a_control(control, monkeypatch):
