@@ -4,7 +4,7 @@
   overload for each choice.
 - ``T`` is the parameter `dtype` if there is one. Otherwise it is the element type of the tensor
   before the scalar operand, or of the first tensor.
-- `is_set_mask` and its like become template parameters.
+- `is_set_mask` and similar options become template parameters.
 - Any parameter whose default is None can be left out. Among those, tensors come first.
   If it is keyword-only, it is pyasc's second name for another, and C++ does not have it.
 

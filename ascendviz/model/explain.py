@@ -20,7 +20,7 @@ BOUNDS = {
     "launch": "the launch: there is too little work to pay for starting these cores",
     "cold start": "the cold start: there is too little work to pay for filling the cores' caches",
     "set-up": "scalar set-up: there is too little work to pay for laying out the buffers",
-    "shared memory": "the memory that all cores share: move fewer bytes, and keep rows aligned",
+    "GM bandwidth": "GM's bandwidth, which all cores share: move fewer bytes, and align rows",
     "same lines": "cores that read the same lines at once: let each start at a different place",
     "vector latency": "vector instructions that wait for each other: give each more elements",
     "latency": "the latency of copies: use larger tiles or more buffers",
@@ -136,7 +136,7 @@ def _path_cycles(run: Run, path: Array) -> dict[str, Array]:
     events = run.events[path]
     length = events["end"] - events["start"]
     length_alone = np.array([op.busy for op in run.ops], float)[events["op"]]
-    # A copy that queues for shared memory counts wholly as that: a faster pipe would gain nothing.
+    # A copy that queues for GM counts wholly as that: a faster pipe would gain nothing.
     is_queued = (length > length_alone + LEAST_CYCLES) & ~is_poll
     next_start = np.append(events["start"][1:], run.cores_us * run.chip.clock_mhz)
 
@@ -145,7 +145,7 @@ def _path_cycles(run: Run, path: Array) -> dict[str, Array]:
         for pipe, name in enumerate(PIPES)
     }
     is_hot = np.isin(path, run.hot_loads)
-    by_event["shared memory"] = np.where(is_queued & ~is_hot, length, 0)
+    by_event["GM bandwidth"] = np.where(is_queued & ~is_hot, length, 0)
     by_event["same lines"] = np.where(is_queued & is_hot, length, 0)
     by_event["polling"] = np.where(is_poll, length, 0)
     latency = np.minimum(next_start, run.ready[path]) - events["end"]

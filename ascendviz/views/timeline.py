@@ -139,7 +139,7 @@ def _caption(what: Drawable, trace: Trace) -> str:
     if isinstance(what, Run) and len(names) < what.roster.size:
         caption += f" Showing {len(names)} of {what.roster.size} cores."
     if isinstance(what, Run) and what.is_crowded:
-        caption += "\nCopies are longer where they queue for the shared memory."
+        caption += "\nCopies are longer where they queue for GM's bandwidth."
     return caption
 
 

@@ -1,4 +1,4 @@
-"""The cost model against published timings, the shared memory, and `explain`."""
+"""The cost model against published timings, GM's bandwidth, and `explain`."""
 
 import accuracy
 import numpy as np
@@ -157,7 +157,7 @@ def test_no_wait_ends_before_its_set_when_the_memory_is_crowded():
 @pytest.mark.parametrize(
     ("launch", "bound"),
     [
-        (lambda: streaming(48), "shared memory"),
+        (lambda: streaming(48), "GM bandwidth"),
         (lambda: streaming(1, 1 << 20), "MTE2"),
         (lambda: streaming(1, 1 << 16, 64, 1), "latency"),
         (lambda: av.launch(published_kernels.empty, 16), "launch"),

@@ -98,7 +98,7 @@ def _pitches(accesses: Array) -> Array:
 
 
 def service_cycles(chip: Chip, accesses: Array, traffic: Traffic) -> Array:
-    """For how long each access has the shared memory to itself."""
+    """For how long each access has GM's bandwidth to itself."""
     line, costs = LIMITS.l2_line_bytes, chip.costs
     rows, length, lines = accesses["rows"], accesses["length"], lines_touched(accesses)
     microseconds = (traffic.hbm / costs.hbm_tb_per_s + traffic.l2 / costs.l2_tb_per_s) / 1e6
