@@ -4,23 +4,23 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ascendviz import asc, layouts, tiling
-from ascendviz.asc.kernel import launch
+from ascendviz import layouts, tiling
 from ascendviz.chip import Chip, load_chip
 from ascendviz.compare import Comparison, compare
-from ascendviz.files.arrays import load_array
-from ascendviz.files.trace import Trace
-from ascendviz.files.trace_files import load_trace, save_trace
 from ascendviz.model.arrivals import Arrival
-from ascendviz.model.explain import explain
 from ascendviz.model.findings import Finding, NotModelled
 from ascendviz.model.global_memory import Placeholder, Pointer
 from ascendviz.model.record import PIPES
-from ascendviz.model.replay import replay
 from ascendviz.model.run import KernelError, KernelWarning, Run
 
 if TYPE_CHECKING:
-    from ascendviz import cpp, ops, views, workbook
+    from ascendviz import asc, cpp, ops, views, workbook
+    from ascendviz.asc.kernel import launch
+    from ascendviz.files.arrays import load_array
+    from ascendviz.files.trace import Trace
+    from ascendviz.files.trace_files import load_trace, save_trace
+    from ascendviz.model.explain import explain
+    from ascendviz.model.replay import replay
     from ascendviz.views.tuning import Tuning, tune
 
 __all__ = [
@@ -55,14 +55,33 @@ __all__ = [
     "workbook",
 ]
 
+# These load on first use. A script that checks a kernel should not wait for matplotlib, and one
+# that compares two arrays should not wait for the simulator.
+_LATER_PACKAGES = "asc", "cpp", "ops", "views", "workbook"
+_MODULE_OF = {
+    "Trace": "files.trace",
+    "Tuning": "views.tuning",
+    "explain": "model.explain",
+    "launch": "asc.kernel",
+    "load_array": "files.arrays",
+    "load_trace": "files.trace_files",
+    "replay": "model.replay",
+    "save_trace": "files.trace_files",
+    "tune": "views.tuning",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # These load on first use: a script that only checks a kernel should not wait for matplotlib.
-    if name in ("cpp", "ops", "views", "workbook"):
+    if name in _LATER_PACKAGES:
         return importlib.import_module(f"ascendviz.{name}")
-    if name in ("tune", "Tuning"):
-        return getattr(importlib.import_module("ascendviz.views.tuning"), name)
+    if name in _MODULE_OF:
+        module = importlib.import_module(f"ascendviz.{_MODULE_OF[name]}")
+        return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module 'ascendviz' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})  # so that Tab completes the names that are not loaded yet
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,3 +84,16 @@ def test_both_checks_can_fail(tmp_path):
     assert upward_imports(graph) == [("package.model", "package.asc")]
     with pytest.raises(graphlib.CycleError):
         check_cycles(graph)
+
+
+def test_every_public_name_loads_but_none_before_it_is_used():
+    script = """
+import sys
+import ascendviz as av
+
+assert not {"ascendviz.asc", "ascendviz.cpp", "matplotlib", "zipfile"} & set(sys.modules)
+assert av.asc.CubeFormat and "ascendviz.asc.adv" not in sys.modules
+assert av.asc.adv.Matmul and set(av.__all__) <= set(dir(av))
+assert all(getattr(av, name) for name in av.__all__) and callable(av.compare)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,17 +5,10 @@ ordinary Python, so ``print`` and a debugger work in them.
 """
 
 import builtins as _builtins
+import importlib as _importlib
+import typing as _typing
 from types import ModuleType as _Module
 
-from ascendviz.asc import adv as adv
-from ascendviz.asc.adv.matmul_config import BatchMode as BatchMode
-from ascendviz.asc.adv.matmul_config import BatchOutMode as BatchOutMode
-from ascendviz.asc.adv.matmul_config import IterateMode as IterateMode
-from ascendviz.asc.adv.matmul_config import IterateOrder as IterateOrder
-from ascendviz.asc.adv.matmul_config import MatmulConfigMode as MatmulConfigMode
-from ascendviz.asc.adv.matmul_config import ScheduleType as ScheduleType
-from ascendviz.asc.adv.matmul_types import CubeFormat as CubeFormat
-from ascendviz.asc.adv.matmul_types import LayoutMode as LayoutMode
 from ascendviz.asc.copies import *
 from ascendviz.asc.cube import *
 from ascendviz.asc.cube_loads import *
@@ -27,6 +20,7 @@ from ascendviz.asc.filling import *
 from ascendviz.asc.insert_sync import *
 from ascendviz.asc.kernel import Kernel as Kernel
 from ascendviz.asc.kernel import jit as jit
+from ascendviz.asc.matmul_enums import *
 from ascendviz.asc.printing import *
 from ascendviz.asc.properties import *
 from ascendviz.asc.queues import *
@@ -39,6 +33,9 @@ from ascendviz.asc.tensors import *
 from ascendviz.asc.tpipe import *
 from ascendviz.asc.vector import *
 from ascendviz.model.findings import NotModelled as _NotModelled
+
+if _typing.TYPE_CHECKING:
+    from ascendviz.asc import adv as adv
 
 range = static_range = _builtins.range
 
@@ -75,4 +72,6 @@ EXTENSIONS = (
 
 
 def __getattr__(name: str) -> object:
+    if name == "adv":  # it loads on first use, since most kernels call no library function
+        return _importlib.import_module("ascendviz.asc.adv")
     raise _NotModelled(f"asc.{name} is not modelled. The API reference lists what is.")

@@ -104,8 +104,8 @@ def describe_module(module, prefix=""):
     for name in getattr(module, "__all__", public):
         if not inspect.ismodule(value := getattr(module, name)):
             api.update(describe(prefix + name, value))
-    if inspect.ismodule(adv := vars(module).get("adv")):
-        api.update(describe_module(adv, "adv."))
+    if not prefix:
+        api.update(describe_module(module.adv, "adv."))
     return api
 
 

@@ -14,9 +14,9 @@ import warnings
 from enum import IntEnum
 from typing import NamedTuple
 
-from ascendviz.asc.adv.matmul_config import ScheduleType
 from ascendviz.asc.adv.matmul_types import TCubeTiling
 from ascendviz.asc.adv.tiling_search import FREE, NoTiling, Wishes, search
+from ascendviz.asc.matmul_enums import ScheduleType
 from ascendviz.chip import Chip, load_chip
 from ascendviz.model.findings import NotModelled
 from ascendviz.tiling import ceil_div

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ascendviz.asc.adv.matmul_types import LayoutMode
+from ascendviz.asc.matmul_enums import LayoutMode
 from ascendviz.model.findings import BadArgument, NotModelled
 
 

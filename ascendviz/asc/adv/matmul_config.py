@@ -3,61 +3,17 @@
 Most of its fields only tune that library's speed. Ours has one form, so they change nothing here.
 """
 
-from enum import IntEnum
 from typing import Any, NamedTuple
 
+from ascendviz.asc.matmul_enums import (
+    BatchMode,
+    BatchOutMode,
+    IterateMode,
+    IterateOrder,
+    MatmulConfigMode,
+    ScheduleType,
+)
 from ascendviz.model.findings import BadArgument, NotModelled
-
-
-class BatchMode(IntEnum):
-    """How much of a batch fits L1."""
-
-    NONE = 0
-    BATCH_LESS_THAN_L1 = 1
-    BATCH_LARGE_THAN_L1 = 2
-    SINGLE_LARGE_THAN_L1 = 3
-
-
-class IterateMode(IntEnum):
-    """Which of the `iterate` calls a kernel may make."""
-
-    ITERATE_MODE_NORMAL = 1
-    ITERATE_MODE_ALL = 2
-    ITERATE_MODE_BATCH = 4
-    ITERATE_MODE_N_BATCH = 8
-    ITERATE_MODE_DEFAULT = 255
-
-
-class IterateOrder(IntEnum):
-    """The order of the tiles, for `ScheduleType.OUTER_PRODUCT`."""
-
-    ORDER_M = 0
-    ORDER_N = 1
-    UNDEF = 2
-
-
-class ScheduleType(IntEnum):
-    """Whether the innermost loop goes along K, or along M or N."""
-
-    INNER_PRODUCT = 0
-    OUTER_PRODUCT = 1
-
-
-class MatmulConfigMode(IntEnum):
-    """The preset that `get_mm_config` starts from."""
-
-    CONFIG_NORM = 1
-    CONFIG_MDL = 2
-    CONFIG_SPECIALMDL = 3
-    CONFIG_IBSHARE = 4
-
-
-class BatchOutMode(IntEnum):
-    """How many results of a batch one `fixpipe` writes."""
-
-    SINGLE_BATCH = 0
-    MULTI_BATCH = 1
-    DYNAMIC = 2
 
 
 class MatmulConfig(NamedTuple):

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from ascendviz.asc.adv import matmul_batches
-from ascendviz.asc.adv.matmul_config import IterateMode, ScheduleType
 from ascendviz.asc.adv.matmul_settings import MatmulSettings, Tensor
 from ascendviz.asc.adv.product import CubeBuffers, Job, Product, Target
 from ascendviz.asc.dtypes import int32, whole
+from ascendviz.asc.matmul_enums import IterateMode, ScheduleType
 from ascendviz.asc.scalars import run_time, untyped
 from ascendviz.asc.tensors import GlobalTensor
 from ascendviz.asc.tpipe import get_tpipe_ptr

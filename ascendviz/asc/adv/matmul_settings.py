@@ -8,7 +8,7 @@ from typing import Any
 
 from ascendviz.asc import dtypes
 from ascendviz.asc.adv.matmul_config import MatmulConfig, checked_config
-from ascendviz.asc.adv.matmul_types import CubeFormat, MatmulType, TCubeTiling
+from ascendviz.asc.adv.matmul_types import MatmulType, TCubeTiling
 from ascendviz.asc.adv.operands import MOST_PITCH, SQUARE_SIDE, Operand
 from ascendviz.asc.adv.product import Cutting, Job
 from ascendviz.asc.cube import ACCUMULATOR_OF
@@ -16,6 +16,7 @@ from ascendviz.asc.cube_params import QuantModes
 from ascendviz.asc.cube_stores import CONVERSIONS
 from ascendviz.asc.dtypes import DataType, whole
 from ascendviz.asc.enums import TPosition
+from ascendviz.asc.matmul_enums import CubeFormat
 from ascendviz.asc.scalars import untyped
 from ascendviz.asc.tensors import GlobalTensor, LocalTensor
 from ascendviz.chip import BLOCK_BYTES, FRACTAL_ROWS, Chip

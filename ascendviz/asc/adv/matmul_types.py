@@ -1,28 +1,11 @@
 """What describes a product to `Matmul`: its matrices' types, and its tiling."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
 from ascendviz.asc.dtypes import DataType, int32
 from ascendviz.asc.enums import TPosition
+from ascendviz.asc.matmul_enums import CubeFormat, LayoutMode
 from ascendviz.asc.structs import Field, Struct
-
-
-class CubeFormat(IntEnum):
-    """How a matrix lies in memory. ND is plain rows; NZ is columns of fractals."""
-
-    ND = 0
-    NZ = 1
-
-
-class LayoutMode(IntEnum):
-    """Where the matrices of a batch lie. The letters name the axes, the outermost first."""
-
-    NONE = 0  #: there is no batch
-    NORMAL = 1  #: one after another
-    BSNGD = 2  #: side by side: a matrix is S x D
-    SBNGD = 3
-    BNGS1S2 = 4  #: one after another
 
 
 class MatmulType(NamedTuple):
