@@ -22,7 +22,12 @@ BLOCK_FRAME = {"facecolors": "none", "edgecolors": INK, "lw": 0.6, "clip_on": Fa
 
 
 def lanes(
-    run: Run, name: str, occurrence: int = 0, blocks: int = 8, rows: int | None = None
+    run: Run,
+    name: str,
+    occurrence: int = 0,
+    blocks: int = 8,
+    rows: int | None = None,
+    least_rows: int = 1,
 ) -> Picture:
     """The operands of a vector instruction of core 0, with each element coloured by its repeat.
 
@@ -32,12 +37,13 @@ def lanes(
     :param occurrence: which of those with that name, in the order in which they ran.
     :param blocks: how many 32-byte blocks to draw in a row.
     :param rows: how many rows to draw of each operand. By default, those in use, up to 8.
+    :param least_rows: the fewest rows of that default, so that a control's grids stay in place.
     """
     if blocks < 1 or (rows is not None and rows < 1):
         raise ValueError(f"blocks and rows must be at least 1; got {blocks} and {rows}.")
     op = _find(run, name, occurrence)
     width = blocks * BLOCK_BYTES
-    grids = [_grid(operand, width, rows) for operand in _operands(op)]
+    grids = [_grid(operand, width, rows, least_rows) for operand in _operands(op)]
     height = sum(HEADING_ROWS + grid.rows for grid in grids)
     picture = Picture(
         _title(op),
@@ -53,9 +59,9 @@ def lanes(
         _write_heading(axes, grid, top)
         _draw_grid(axes, grid, top)
         top += grid.rows + HEADING_ROWS
-    picture.key("one repeat (the colours take turns)", facecolor=CORE_COLOURS[0])
+    picture.key("one repeat (colours are reused)", facecolor=CORE_COLOURS[0])
     picture.key("several repeats", facecolor=SHARED)
-    picture.key("under a lane that is off", facecolor=OFF)
+    picture.key("its lane is off", facecolor=OFF)
     picture.key("not reached", facecolor="white", edgecolor=GREY, linewidth=0.5)
     return picture
 
@@ -92,10 +98,10 @@ def _find(run: Run, name: str, occurrence: int) -> Op:
     return run.event(found[occurrence]).op
 
 
-def _grid(operand: Operand, width: int, rows: int | None) -> _Grid:
+def _grid(operand: Operand, width: int, rows: int | None, least_rows: int) -> _Grid:
     last_byte = int(elements(operand.walk).max(initial=0)) * operand.walk.itemsize
     in_use = last_byte // width + 1
-    return _Grid(operand, width, rows or min(in_use, MOST_ROWS), in_use)
+    return _Grid(operand, width, rows or max(least_rows, min(in_use, MOST_ROWS)), in_use)
 
 
 def _title(op: Op) -> str:
@@ -160,13 +166,16 @@ def _number_cells(
     axes: Axes, grid: _Grid, top: float, repeats_by_cell: dict[int, list[int]]
 ) -> None:
     """Write a repeat's number on its first cell in each block, if there is room."""
-    size, numbered = grid.operand.walk.itemsize, set()
+    size = grid.operand.walk.itemsize
+    first_bytes: dict[tuple[int, str], int] = {}  # for each block and text
     for cell, repeats in repeats_by_cell.items():
         text = ",".join(map(str, repeats)) if len(repeats) <= 3 else f"{repeats[0]}…{repeats[-1]}"
-        block = cell * size // BLOCK_BYTES
-        cells_to_cover = 8 if len(repeats) > 1 else 2  # shared cells usually fill their block
-        fits = len(text) * grid.width <= CHARACTERS_ACROSS * size * cells_to_cover
-        if fits and (block, text) not in numbered:
-            numbered.add((block, text))
-            y, x = divmod(cell * size, grid.width)
+        first_bytes.setdefault((cell * size // BLOCK_BYTES, text), cell * size)
+
+    following = grid.rows * grid.width  # where the next number starts
+    for (block, text), start in reversed(first_bytes.items()):
+        room = min(following, (block + 1) * BLOCK_BYTES) - start
+        if len(text) * grid.width <= CHARACTERS_ACROSS * room:
+            y, x = divmod(start, grid.width)
             label(axes, x + grid.width / 350, top + y + 0.55, text, ha="left", size=7)
+        following = start

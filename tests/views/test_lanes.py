@@ -5,7 +5,7 @@ import pytest
 from matplotlib.colors import to_rgba
 
 from ascendviz import asc
-from ascendviz.views.lanes import OFF, SHARED, lanes
+from ascendviz.views.lanes import HEADING_ROWS, OFF, SHARED, lanes
 
 
 @asc.jit
@@ -29,6 +29,17 @@ def test_the_coloured_cells_are_the_elements_that_changed(form, off, shared):
     )
     np.testing.assert_array_equal(~is_off & ~is_white, seen)
     assert (is_off.sum(), is_shared.sum()) == (off, shared)
+
+
+def test_a_short_operand_can_be_given_more_rows():
+    run = fill[1]([], 1, 1, 1, 8)
+    assert lanes(run, "duplicate", 1).axes[0].get_ylim()[0] == HEADING_ROWS + 1
+    assert lanes(run, "duplicate", 1, least_rows=4).axes[0].get_ylim()[0] == HEADING_ROWS + 4
+
+
+def test_repeats_of_two_digits_are_numbered_in_narrow_cells():
+    picture = lanes(fill[1]([], 1, 12, 1, 1), "duplicate", 1, blocks=16)
+    assert {str(n) for n in range(12)} <= {text.get_text() for text in picture.axes[0].texts}
 
 
 def test_a_long_operand_is_cut_and_says_so():
