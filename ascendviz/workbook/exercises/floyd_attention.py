@@ -6,15 +6,19 @@ from itertools import product
 
 import numpy as np
 
+from ascendviz import asc
 from ascendviz._support.types import Array
 from ascendviz.ops import floyd_attention as op
+from ascendviz.ops.kernel_helpers import tensor_of
 from ascendviz.workbook.exercises.grading import (
     Wrong,
     exercise,
     expect_answer,
     expect_equal,
     expect_verified,
+    noise,
     own_step,
+    try_kernel,
 )
 
 
@@ -46,10 +50,60 @@ def former_and_tail(answer: Callable[[int, int, int], tuple[int, int]]) -> str:
 
 @exercise
 def carry_the_output(answer: type[op.VectorSide]) -> str:
-    worker = own_step(answer, op.VectorSide, "carry_over")
+    worker = _without_each_row(own_step(answer, op.VectorSide, "carry_over"))
     for depth, masked in (32, False), (128, 0.3):
         case = op.example("tiny", pivots=384, depth=depth, masked=masked)
         plan = replace(op.plan(op.sizes_of("tiny", pivots=384, depth=depth)), chunk=128)
         name = f"with three chunks and D = {depth}"
         expect_verified(name, op.verify, **case, plan=plan, worker=worker)
-    return "within the bound on rounding over three chunks, for D = 32 and D = 128."
+    return "within the tolerance over three chunks, for D = 32 and D = 128."
+
+
+def _without_each_row(worker: type[op.VectorSide]) -> type[op.VectorSide]:
+    """`worker`, but its `carry_over` may not call `each_row`, which is the solution."""
+
+    class Watched(worker):  # type: ignore[valid-type, misc]
+        is_carrying = False
+
+        def carry_over(self, *arguments: object) -> None:
+            self.is_carrying = True
+            super().carry_over(*arguments)
+            self.is_carrying = False
+
+        def each_row(self, *arguments: object, **keywords: object) -> None:
+            if self.is_carrying:
+                raise Wrong("your carry_over calls each_row. Give asc.mul the strides yourself.")
+            super().each_row(*arguments, **keywords)
+
+    return Watched
+
+
+@exercise
+def gradient_of_key_2(answer: Callable[..., None]) -> str:
+    @asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+    def gradient(
+        g: asc.GlobalAddress,
+        query: asc.GlobalAddress,
+        z: asc.GlobalAddress,
+        n: int,
+        m: int,
+        pivots: int,
+        depth: int,
+    ) -> None:
+        asc.TPipe()
+        in_gm = asc.TPosition.GM, asc.CubeFormat.ND
+        matmul = asc.adv.MatmulImpl(
+            a=asc.adv.MatmulType(*in_gm, asc.float16, is_trans=True),
+            b=asc.adv.MatmulType(*in_gm, asc.float16, is_trans=True),
+            c=asc.adv.MatmulType(*in_gm, asc.float32),
+        )
+        matmul.init(asc.adv.TCubeTiling(base_m=64, base_n=64, base_k=64))
+        answer(matmul, tensor_of(g), tensor_of(query), tensor_of(z), n, m, pivots, depth)
+
+    for n, m, pivots, depth in (16, 1, 16, 16), (16, 3, 48, 32), (80, 5, 128, 64):
+        g = noise(n, m, pivots).astype(np.float16)
+        query = noise(n, m, depth, seed=1).astype(np.float16)
+        want = np.ascontiguousarray(np.einsum("ikj,ikd->jkd", g, query, dtype=np.float32))
+        case = f"with N = {n}, M = {m}, K = {pivots} and D = {depth}"
+        try_kernel(case, gradient, 1, [g, query], want, n, m, pivots, depth)
+    return "exact for three shapes, with no findings."
