@@ -1,12 +1,20 @@
 """Sphinx settings. `ascendviz site` adds the executed lessons, as lessons/*.ipynb."""
 
+from pathlib import Path
+
 from ipython_pygments_lexers import IPython3Lexer
 from pygments.lexers.c_cpp import CppLexer
 from pygments.token import Comment
 
 project = html_title = "ascendviz"
 copyright = "The ascendviz contributors. Not affiliated with Huawei"
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx_copybutton", "sphinx-mathjax-offline"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx_copybutton",
+    "sphinx-mathjax-offline",
+    "ascendviz.workbook.site_search",
+]
 exclude_patterns = ["downloads"]
 copybutton_exclude = ".linenos, .gp"  # line numbers and prompts
 mathjax3_config = {"options": {"enableMenu": False}}  # its other renderers are not shipped
@@ -20,9 +28,10 @@ autodoc_typehints = "none"
 default_role = "literal"
 html_theme = "furo"
 html_static_path = ["_static"]
-html_css_files = ["site.css"]
+html_css_files = ["site.css", "dark.css"]
 html_copy_source = False
 html_show_search_summary = False  # it needs fetch(), which file:// forbids
+html_search_scorer = str(Path(__file__).with_name("search_scorer.js"))
 
 
 def _skip_bare_fields(app, what, name, member, skip, options):

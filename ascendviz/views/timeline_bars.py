@@ -53,7 +53,9 @@ class Bars:
         if not is_detailed:
             self._key_pipes()
             return
-        self.picture.key("at work (pale: other buffer)" if is_pale.any() else "at work", color=GREY)
+        self.picture.key(
+            "at work (faint: other buffer)" if is_pale.any() else "at work", color=GREY
+        )
         if self.trace.is_estimate:  # a measured instruction spans its latency, and they overlap
             self.picture.key("latency", (0.22, 0.03), color=GREY)
             is_light = is_pale | np.isin(self.pipes[self.lane[work]], LIGHT_PIPES)
@@ -146,7 +148,10 @@ class Bars:
         self.axes.imshow(pixels, extent=extent, aspect="auto", interpolation="none")
         self.axes.set(**limits)  # which imshow has changed
         self._key_pipes()
-        note, bottom = f"{len(work):,} instructions: darker is busier", self.picture.get_figheight()
+        note, bottom = (
+            f"{len(work):,} instructions: more colour is busier",
+            self.picture.get_figheight(),
+        )
         self.picture.write(style.WIDTH - 0.2, bottom - 0.2, note, ha="right", color=GREY)
 
     def _busy_shares(self, work: Array) -> Array:

@@ -2,6 +2,7 @@
 const [WORK, SET] = [0, 1];
 const [CRITICAL, BLAMED, ENDLESS] = [1, 2, 4];
 const [LEFT, TOP, ROW] = [120, 22, 19];
+const WAITING = "#8888884d"; // a grey that shows on a light page and on a dark one
 const HELP =
   "Ctrl+wheel or + and − zoom, dragging or Shift+←→ pans, 0 shows all. Click or ←→↑↓ picks an " +
   "instruction, F follows its flag. Click a core's name, or press Enter, to fold it.";
@@ -80,8 +81,8 @@ function render({ model, el }) {
       const right = Math.min(Math.max(xOf(end[bar]), x + (isWork || isLit)), LEFT + width());
       if (!isLit && (right <= painted[+isWork] || right - x < 0.5)) continue;
       painted[+isWork] = Math.ceil(right);
-      pen.fillStyle = isWork ? (Object.hasOwn(colours, lanes[own][1]) ? colours[lanes[own][1]] : "#888") : ink;
-      pen.globalAlpha = (isWork ? (slot % 2 ? 0.6 : 1) : 0.1) * (lit && !isLit && isWork ? 0.25 : 1);
+      pen.fillStyle = isWork ? (Object.hasOwn(colours, lanes[own][1]) ? colours[lanes[own][1]] : "#888") : WAITING;
+      pen.globalAlpha = (isWork ? (slot % 2 ? 0.6 : 1) : 1) * (lit && !isLit && isWork ? 0.25 : 1);
       if (end[bar] >= from) pen.fillRect(x, y + inset, right - x - (right - x > 4), height - 2 * inset);
       const latency = Math.max(0, xOf(Math.min(ready[bar], to)) - right);
       if (isOpen && isWork) pen.fillRect(right, y + (slot % 2 ? 11 : 6), latency, 2);

@@ -12,6 +12,17 @@ from ascendviz.workbook import site as builder
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
+# Notes each message from a widget, and each that the kernel has finished with.
+WATCH_WIDGETS = """() => {
+    [window.asked, window.answered] = [new Set(), new Set()];
+    window.noteMessage ??= (_, {msg, direction}) => {
+        const {msg_type, msg_id} = msg.header;
+        if (direction === "send" && msg_type === "comm_msg") asked.add(msg_id);
+        if (msg.content.execution_state === "idle") answered.add(msg.parent_header.msg_id);
+    };
+    jupyterapp.shell.currentWidget.sessionContext.session.kernel.anyMessage.connect(noteMessage);
+}"""
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -84,6 +95,14 @@ class Lab:
         """JupyterLab draws only the cells in view, so scroll to this one."""
         self.on_notebook(f"content.scrollToItem({number}, 'end')")
         return self.page.locator(f'.jp-Cell[data-windowed-list-index="{number}"] .jp-OutputArea')
+
+    @contextmanager
+    def until_answered(self):
+        """Waits until Python has handled what a widget sends inside the block."""
+        self.page.evaluate(WATCH_WIDGETS)
+        yield
+        self.page.wait_for_function("window.asked.size && [...asked].every(id => answered.has(id))")
+        self.page.evaluate("() => new Promise(requestAnimationFrame)")
 
     def close_all(self):
         """Shuts the kernels down, and closes the notebooks without saving."""

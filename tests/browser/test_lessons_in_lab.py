@@ -2,27 +2,30 @@
 
 import base64
 import hashlib
+from collections import Counter
 
 import pytest
+from controls import Playground, Slider, move_stepper, move_viewer
 from playwright.sync_api import expect
 
 from ascendviz.workbook import lessons
 
 pytestmark = pytest.mark.browser
-HASH_OF_IMAGE = """async image => {
-    const bytes = await (await fetch(image.src)).arrayBuffer();
-    return [...new Uint8Array(await crypto.subtle.digest("SHA-256", bytes))];
-}"""
+PLAYGROUND = "<control: a playground for "
+
+
+def outputs_showing(cells, kind):
+    """Each control, viewer or stepper: the number of its cell, and its text."""
+    return [
+        (number, text)
+        for number, cell in enumerate(cells)
+        for output in cell.get("outputs", [])
+        if (text := "".join(output.get("data", {}).get("text/plain", ""))).startswith(f"<{kind}:")
+    ]
 
 
 def cells_showing(cells, kind):
-    """The numbers of the cells that have a control, or a viewer."""
-    return [
-        number
-        for number, cell in enumerate(cells)
-        for output in cell.get("outputs", [])
-        if "".join(output.get("data", {}).get("text/plain", "")).startswith(f"<{kind}:")
-    ]
+    return [number for number, _ in outputs_showing(cells, kind)]
 
 
 def frames_drawn_in_order(page, site, lesson):
@@ -39,19 +42,24 @@ def frames_drawn_in_order(page, site, lesson):
 
 
 @pytest.mark.parametrize("lesson", lessons.shipped())
-def test_after_the_last_cell_every_stop_shows_the_right_frame(lesson, page, site, lab):
+def test_after_the_last_cell_every_control_works(lesson, page, site, lab):
     wanted = frames_drawn_in_order(page, site, lesson)
     cells = lab.run(lesson)
     assert wanted
-    for number, frames in zip(cells_showing(cells, "control"), wanted, strict=True):
-        output = lab.output_of(number)
-        handle, image = output.locator(".noUi-handle"), output.locator(".widget-image")
-        for stop, (name, frame) in enumerate(frames.items()):
-            handle.press("ArrowRight" if stop else "Home")
-            expect(output.locator(".ascendviz-readout")).to_have_text(name, timeout=60_000)
-            assert bytes(image.evaluate(HASH_OF_IMAGE)) == frame, f"cell {number}, at {name}"
-        expect(image).to_be_visible()
-        expect(output.locator(".ascendviz-still")).to_be_hidden()
+    for (number, text), frames in zip(outputs_showing(cells, "control"), wanted, strict=True):
+        print(f"cell {number}: {text}")  # pytest shows it on a failure
+        if text.startswith(PLAYGROUND):
+            names = text.removeprefix(PLAYGROUND).removesuffix(">").split(", ")
+            Playground(lab, lab.output_of(number), frames, names).use()
+        else:
+            Slider(lab, lab.output_of(number), frames).use()
+
+    for kind, move in ("viewer", move_viewer), ("stepper", move_stepper):
+        numbers = cells_showing(cells, kind)
+        assert len(numbers) == page.locator(f".ascendviz-{kind}").count()
+        for number, count in Counter(numbers).items():
+            for place in range(count):
+                move(lab.output_of(number).locator(f".ascendviz-{kind}").nth(place))
 
 
 def expect_saved_pictures(lab, numbers):

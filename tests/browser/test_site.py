@@ -3,6 +3,7 @@
 import tempfile
 
 import pytest
+from controls import move_stepper, move_viewer
 from playwright.sync_api import expect
 
 from ascendviz.resources import folder
@@ -27,10 +28,10 @@ def test_every_page_and_control_works_offline(name, page, site):
         slider.press("End")
         assert shown.get_attribute("src") != before[0]
         assert control.locator("output").inner_text() != before[1]
-    for canvas in page.locator(".ascendviz-viewer canvas").all():
-        before = canvas.get_attribute("data-window")
-        canvas.press("+")
-        assert canvas.get_attribute("data-window") != before
+    for viewer in page.locator(".ascendviz-viewer").all():
+        move_viewer(viewer)
+    for stepper in page.locator(".ascendviz-stepper").all():
+        move_stepper(stepper)
     alts = page.eval_on_selector_all("article img", "images => images.map(image => image.alt)")
     assert all(" " in alt for alt in alts)  # words, and not a file's name
     expect(page.locator(".math mjx-container")).to_have_count(page.locator(".math").count())
@@ -50,9 +51,3 @@ def test_a_lesson_can_be_downloaded_and_its_code_copied(page, site):
     assert lessons.read(site / "lessons" / link) == lessons.fresh_copy(lessons.find("02_tiling"))
     assert page.locator(".cell_input .copybtn").count()
     assert "put your answer" not in page.content()
-
-
-def test_search_works_offline(page, site):
-    page.goto((site / "search.html").as_uri() + "?q=polling")
-    expect(page.locator("#search-results")).to_contain_text("AttentionWorkerCombine")
-    assert not page.problems

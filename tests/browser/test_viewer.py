@@ -152,13 +152,15 @@ def test_on_200_000_events(page, tmp_path):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_labels_show_in_either_theme(scheme, page, tmp_path):
+def test_labels_and_waits_show_in_either_theme(scheme, page, tmp_path):
     page.emulate_media(color_scheme=scheme)
     show(page, doubling(), tmp_path)
     picture = Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("L")
     labels = np.asarray(picture)[:, :100]
     assert (np.median(labels) < 128) == (scheme == "dark")
     assert np.ptp(labels) > 150
+    waiting = np.asarray(picture)[int(LOAD_LANE) + 2 * 19, 120:]  # the store lane mostly waits
+    assert abs(np.median(waiting) - np.median(labels)) > 30
 
 
 def test_names_in_a_trace_stay_text(page, tmp_path):
