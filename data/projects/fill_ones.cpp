@@ -16,7 +16,8 @@ __aicore__ inline void Fill(GM_ADDR y, const FillOnesTilingData &data)
 {
     int64_t core = GetBlockIdx();
     int64_t formersBefore = core < data.formerNum ? core : data.formerNum;
-    int64_t start = formersBefore * data.formerSize + (core - formersBefore) * data.tailSize;
+    int64_t tailsBefore = core - formersBefore;
+    int64_t start = formersBefore * data.formerSize + tailsBefore * data.tailSize;
     int64_t end = start + (core < data.formerNum ? data.formerSize : data.tailSize);
     end = end < data.length ? end : data.length;
 
@@ -35,7 +36,8 @@ __aicore__ inline void Fill(GM_ADDR y, const FillOnesTilingData &data)
     }
 }
 
-extern "C" __global__ __aicore__ void fill_ones(GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
+extern "C" __global__ __aicore__ void fill_ones(
+    GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
 {
     REGISTER_TILING_DEFAULT(FillOnesTilingData);
     GET_TILING_DATA(data, tiling);

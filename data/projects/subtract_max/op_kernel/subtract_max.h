@@ -1,4 +1,4 @@
-// y = x - max(x). To stay short, it has one tile in UB, and its pipes take turns.
+// y = x - max(x). To stay short, it has one tile in UB, and no two pipes overlap.
 #pragma once
 #include "kernel_operator.h"
 
@@ -6,7 +6,8 @@ using namespace AscendC;
 
 class KernelSubtractMax {
 public:
-    __aicore__ inline void Init(GM_ADDR x, GM_ADDR y, const SubtractMaxTilingData &data)
+    __aicore__ inline void Init(
+        GM_ADDR x, GM_ADDR y, const SubtractMaxTilingData &data)
     {
         int64_t start = GetBlockIdx() * data.share;
         length_ = Smaller(data.share, data.length - start);
@@ -56,7 +57,8 @@ private:
 
     __aicore__ inline void CopyIn(const GlobalTensor<float> &source, int64_t count)
     {
-        DataCopyPad(held_, source, OneBurst(count), DataCopyPadExtParams<float>{false, 0, 0, 0});
+        DataCopyPadExtParams<float> noPadding{false, 0, 0, 0};
+        DataCopyPad(held_, source, OneBurst(count), noPadding);
         PipeBarrier<PIPE_ALL>();
     }
 
@@ -68,7 +70,7 @@ private:
         return largest.GetValue(0);
     }
 
-    // Each core fills 32 bytes of the workspace with its maximum, and then reads them all.
+    // Each core fills one block of the workspace with its maximum, and then reads all.
     __aicore__ inline float LargestOfAllCores(float mine, GM_ADDR workspace)
     {
         GlobalTensor<float> maxima;
@@ -81,7 +83,8 @@ private:
         return LargestHeld(GetBlockNum() * PER_BLOCK);
     }
 
-    __aicore__ inline void SubtractAndCopyOut(int64_t start, int64_t count, float largest)
+    __aicore__ inline void SubtractAndCopyOut(
+        int64_t start, int64_t count, float largest)
     {
         Adds(held_, held_, -largest, count);
         PipeBarrier<PIPE_ALL>();
