@@ -24,13 +24,11 @@ def linear_layer(answer: Kernel) -> str:
         c, case = np.empty_like(want), f"with m = {m}, n = {n} and k = {k}"
         run = launch(answer, 1, a, b.T.copy(), c, m, n, k, outputs=[c], strict=False)
         expect_clean(case, run)
-        expect_equal(
-            case, "c", c, want, "Nz of w already has the bytes of Zn of its transpose.", run
-        )
+        expect_equal(case, "c", c, want, "w has n rows and k columns.", run)
         writes = [write for number in run.events["op"] for write in run.ops[number].writes]
         moves = sum(write.buffer.memory == "L0B" for write in writes)
         if moves > 1:
-            raise Wrong(f"{case}, c is right, but filling L0B takes {moves} calls. One will do.")
+            raise Wrong(f"{case}, c is right, but filling L0B takes {moves} calls. Use one.")
     return "right on four shapes, with one move into L0B."
 
 
