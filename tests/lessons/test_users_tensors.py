@@ -69,7 +69,7 @@ CASES = {
     "06_batch_padding": (
         {"shapes": [(7, 20), (0, 3)], "layout": "Zn"},
         (as_npy_folder, as_npz),
-        ["2 slots of 20 × 28, to Zn", "<picture: 1 task on 48 cores"],
+        ["2 frames of 20 × 28, to Zn", "<picture: 1 task on 48 cores"],
     ),
     # The last three are each too large to run whole, by one of the lesson's rules.
     "09_online_max_sum": (

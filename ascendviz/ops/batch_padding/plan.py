@@ -45,6 +45,11 @@ class Plan:
     buffer: int  #: what each of the two buffers in UB holds
     cores: int
 
+    @property
+    def leading_dimension(self) -> int:
+        """How far apart a source matrix's rows are in GM."""
+        return self.slot[1]
+
     @remembered
     def target(self, m: int, n: int) -> Layout:
         """Where the rows of an m × n matrix go."""

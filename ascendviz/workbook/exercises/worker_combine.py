@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import product
 
 from ascendviz._support.types import Array
+from ascendviz._support.words import plural
 from ascendviz.chip import load_chip
 from ascendviz.ops import worker_combine as op
 from ascendviz.workbook.exercises.grading import (
@@ -64,3 +65,20 @@ def overlap_the_loads(answer: type[op.Combine]) -> str:
         f"no findings, and V works during {share:.0%} of the loading time. The cores take "
         f"{run.cores_us:.1f} µs (estimated)."
     )
+
+
+@exercise
+def clear_the_ready_flags(answer: type[op.Combine]) -> str:
+    worker = own_step(answer, op.Combine, "clear_flags")
+    # In the last case, a core has more ready flags than one chunk holds.
+    for batch, experts, cores in ((1, 7, 1), (5, 2, 3), (9, 64, 2)):
+        case = op.example("tiny", batch=batch, experts=experts)
+        name = f"with BS = {batch} and K = {experts} on {plural(cores, 'core')}"
+        chip = load_chip(vector_cores=cores)
+        got, run = op.simulate(**case, worker=worker, chip=chip, strict=False)
+        expect_clean(name, run)
+        want = op.reference(**case)
+        hint = "Clear all of the chunk, and nothing else."
+        expect_equal(name, "flags", got.flags, want.flags, hint)
+        expect_equal(name, "y", got.y, want.y, run=run)
+    return "it clears this micro-batch's ready flags and no others, with no findings."
