@@ -41,7 +41,7 @@ function render({ model, el }) {
   const root = add(el, "div", "font: 13px sans-serif; text-align: left");
   root.className = "ascendviz-viewer";
   add(root, "div", "font-weight: bold; font-size: 15px", title);
-  const buttons = add(root, "div", "margin: 4px 0");
+  const buttons = add(root, "div", "margin-top: 4px");
   const scroller = add(root, "div", "max-height: 560px; overflow-y: auto");
   const canvas = add(scroller, "canvas", "width: 100%; display: block; touch-action: pan-y; outline-offset: -2px");
   const status = add(root, "div", "min-height: 3.8em; white-space: pre-wrap; margin-top: 4px", HELP);
@@ -220,7 +220,7 @@ function render({ model, el }) {
     Enter: () => fold(picked < 0 ? cores[0] : lanes[lane[picked]][0]),
   };
   function button(text, action) {
-    const element = add(buttons, "button", "margin-right: 4px", text);
+    const element = add(buttons, "button", "margin: 0 4px 4px 0", text);
     element.onclick = ({ detail: clicks }) => {
       action();
       if (clicks) canvas.focus({ preventScroll: true }); // some browsers give a clicked button no focus
