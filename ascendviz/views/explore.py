@@ -53,7 +53,7 @@ class Explorer:
             index=self._first,
             description=self.label,
             readout=False,
-            style={"description_width": "initial"},
+            style={"description_width": "initial", "handle_color": "#1769b5"},
             layout={"width": "24em"},
         )
         self.slider.observe(lambda change: self._show_stop(change.new), "index")

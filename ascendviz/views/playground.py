@@ -12,10 +12,20 @@ from ascendviz.views.fields import Field
 from ascendviz.views.notebook import Still
 
 Example = Mapping[str, Any]
-HOW_TO_TYPE = "Or type your own values, and press Enter:"
+HOW_TO_TYPE = "Type your own values into the boxes, and press Enter."
 OWN_VALUES = "your own values"
 WHERE_TO_TYPE = "In JupyterLab you can also type your own {names}."
 SHOWN_IN_FULL = ValueError, KernelError  # their messages are written for the learner
+# A refusal takes the place of the hint, so the picture does not move. It fades, since it is of
+# the earlier values. A menu gets the browser's arrow, because ipywidgets' is black in any theme.
+_STYLE = """<style>
+.ascendviz-playground .widget-html-content {line-height: 1.4; padding: 2px 0; max-width: 60em}
+.ascendviz-playground .widget-html:has(> .widget-html-content:empty) {display: none}
+.ascendviz-refused .ascendviz-hint {display: none}
+.ascendviz-playground [role=alert] {color: var(--jp-error-color1); white-space: pre-wrap}
+.ascendviz-playground .widget-dropdown > select {appearance: auto; background-image: none}
+.ascendviz-refused .widget-image {opacity: 0.25}
+</style>"""
 
 
 class Playground(Explorer):
@@ -48,8 +58,9 @@ class Playground(Explorer):
             box.observe(self._show_typed, "value")
         row = ipywidgets.Box(list(self.boxes.values()), layout={"flex_flow": "row wrap"})
         slider, image = widget.children
-        widget.children = slider, ipywidgets.HTML(HOW_TO_TYPE), row, self.message, image
-        return widget
+        hint = ipywidgets.HTML(HOW_TO_TYPE + _STYLE).add_class("ascendviz-hint")
+        widget.children = slider, row, hint, self.message, image
+        return widget.add_class("ascendviz-playground")
 
     def _show_stop(self, index: int) -> None:
         self._fill(index)
@@ -77,11 +88,8 @@ class Playground(Explorer):
             self._complain("")
 
     def _complain(self, sentence: str) -> None:
-        """Shows what is wrong, and fades the picture, which is of the earlier values."""
-        style = "color:var(--jp-error-color1);white-space:pre-wrap;line-height:1.4;max-width:60em"
-        faded = "<style>.ascendviz-refused .widget-image {opacity: 0.25}</style>"
-        alert = f'<div role="alert" style="{style}">{html.escape(sentence)}</div>{faded}'
-        self.message.value = alert if sentence else ""
+        """Shows what is wrong, or that nothing is."""
+        self.message.value = f'<div role="alert">{html.escape(sentence)}</div>' if sentence else ""
         if sentence:
             self.widget.add_class("ascendviz-refused")
         else:

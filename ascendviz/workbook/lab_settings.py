@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-# It turns line numbers on, since findings cite lines.
+# It turns line numbers on, since findings cite lines, and the question about news off.
 CONFIG = Path(__file__).with_name("jupyter")
 
 
