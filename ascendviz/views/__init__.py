@@ -1,5 +1,6 @@
 """Pictures of a run. Each reads the run's record, so a mistake in a kernel shows as a mistake."""
 
+from ascendviz.views.bursts import bursts
 from ascendviz.views.core_map import core_map
 from ascendviz.views.explore import explore
 from ascendviz.views.knock_out import knock_out
@@ -20,6 +21,7 @@ __all__ = [
     "LineCosts",
     "Picture",
     "Stepper",
+    "bursts",
     "core_map",
     "explore",
     "knock_out",

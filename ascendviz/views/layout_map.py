@@ -16,7 +16,7 @@ from ascendviz.views.picture import ALARM, GREY, INK, Picture
 
 ORDERS = {"z": "along the rows", "n": "down the columns"}
 MOST_LINES = 5  # a buffer that needs more lines is drawn from a distance
-LINE_ELEMENTS, NEAR_ELEMENTS = 32, 24
+LINE_ELEMENTS, NEAR_ELEMENTS, NEAR_ELEMENTS_WITH_LONG_NUMBERS = 32, 24, 16
 # In inches:
 LEFT, RIGHT, TOP = 0.5, 4.95, 1.1  # the corners of the two views of the matrix
 LARGEST_VIEW = 3.85, 3.5
@@ -120,15 +120,16 @@ class _Page:
         layout = self.layout
         distant = panels.place(self.picture, LEFT, self.buffer_top + 0.14, BUFFER_WIDTH, 0.38)
         detail = panels.place(self.picture, LEFT, self.buffer_top + 0.8, BUFFER_WIDTH, 0.38)
-        near = _around(self.focus_offset, NEAR_ELEMENTS, layout.size)
+        count = NEAR_ELEMENTS if max(layout.shape) < 10_000 else NEAR_ELEMENTS_WITH_LONG_NUMBERS
+        near = _around(self.focus_offset, count, layout.size)
         panels.strip(distant, layout, self.paint, range(layout.size), "top")
         panels.strip(detail, layout, self.paint, near)
         for x in near.start, near.stop:
             ends = (x, 1), (x, 0), distant.transData, detail.transData
             self.picture.add_artist(ConnectionPatch(*ends, color=GREY, lw=0.7))
-        heading = f"The flat buffer, and {NEAR_ELEMENTS} of its elements with their row and column"
+        heading = f"The flat buffer, and {count} of its elements with their row and column"
         if layout.size > panels.EXACT and layout.waste:
-            heading += " (hatched height: the share of padding)"
+            heading += " (hatched height: the fraction of padding)"
         self._name_buffer(heading)
         return [distant, detail]
 

@@ -156,7 +156,9 @@ def draw_terms(axes: Axes, terms: list[Term]) -> None:
         if term.direction == "down":
             x, align = x + 0.07 / unit.across, "left"
         else:
-            y, align = y + 0.18 / unit.down, "center"
+            shift, (bottom, top) = 0.18 / unit.down, axes.get_ylim()
+            goes_above = y + shift > bottom and y - shift > top  # below, it would leave the frame
+            y, align = y - shift if goes_above else y + shift, "center"
         label(
             axes, x, y, f"+{term.steps * term.stride:,}", ha=align, weight="bold", bbox=TAG, **red
         )

@@ -31,7 +31,7 @@ def offset_in_zn(answer: Callable[..., int]) -> str:
                     f'{got}. Look at av.views.layout_map(layouts.named("Zn", {shape}, {tile}), '
                     f"pick=({r}, {c}))."
                 )
-    return "right for every element, with oblong tiles and ragged edges."
+    return "right for every element, also for ragged matrices and tiles that are not square."
 
 
 @exercise
@@ -42,7 +42,7 @@ def pack_as_nz(answer: Callable[..., Array]) -> str:
         hint = "The slowest axis is the tile's column, then come its row, and the rows inside it."
         case = f"with shape {shape} and tile {tile}"
         expect_equal(case, "the buffer", answer(matrix, tile), want, hint)
-    return "right, with oblong tiles and ragged edges."
+    return "right, also for ragged matrices and tiles that are not square."
 
 
 @exercise

@@ -21,8 +21,8 @@ def _expect_overlap(run: Run, first: str, second: str, hint: str) -> str:
     share = overlap(run, first, second)
     if share < LEAST_OVERLAP:
         raise Wrong(
-            f"z is right and safe, but {first} and {second} overlap for {share:.0%} of the time "
-            f"that they could. Reach {LEAST_OVERLAP:.0%}. {hint}"
+            f"z is right and safe, but {first} and {second} overlap for {share:.0%} of the "
+            f"possible time. They must overlap for {LEAST_OVERLAP:.0%} or more. {hint}"
         )
     return f"right, with no findings, and {first} overlaps {second}."
 
@@ -43,4 +43,4 @@ def queue_the_gate(answer: Kernel) -> str:
         x, y = noise(cores * tiles * tile), noise(cores * tiles * tile, seed=1)
         case = f"with {plural(tiles, 'tile')} of {tile:,} on {plural(cores, 'core')}"
         run = try_kernel(case, answer, cores, [x, y], x * y + x, tiles, tile)
-    return _expect_overlap(run, "MTE2", "V", "Has the next load a free buffer to go to?")
+    return _expect_overlap(run, "MTE2", "V", "Does the next load have a free slot?")

@@ -28,7 +28,8 @@ def port_from_triton(answer: Kernel) -> str:
         run = try_kernel(case, answer, rows, [x, bias], x * scale + bias, scale, width)
         if len(run.accesses) > rows * width // 2:  # it goes element by element
             raise Wrong(
-                f"{case}, z is right, but takes {len(run.accesses):,} trips to GM. Copy whole rows."
+                f"{case}, z is right, but needs {len(run.accesses):,} accesses to GM. "
+                "Copy whole rows."
             )
     return "right for 1 to 7 rows, with no findings."
 
@@ -56,4 +57,4 @@ def widen_the_tail(answer: Kernel) -> str:
         x, share = noise(length).astype(np.float16), round_up(ceil_div(length, cores), 16)
         case = f"with {length:,} elements in shares of {share:,} and tiles of {tile:,}"
         try_kernel(case, answer, cores, [x], x.astype(np.float32), length, share, tile)
-    return "right with short tiles, ragged blocks and idle cores, with no findings."
+    return "right with tails, partly filled blocks and idle cores, with no findings."
