@@ -112,3 +112,13 @@ def test_bad_input_is_explained():
         layout_map(layout, pick=(16, 0))
     with pytest.raises(ValueError, match=r"\(4, 5\) and the target \(4, 4\)"):
         layout_conversion(row_major((4, 5)), layout)
+
+
+@pytest.mark.parametrize("name", ["RowMajor", "Nn"])
+def test_the_last_element_of_a_huge_matrix_is_labelled_inside_the_frames(name):
+    picture = layout_map(fractal(name, (16_384, 16_384), "float16"), pick=(16_383, 16_383))
+    for axes in picture.axes[:2]:
+        bottom, top = axes.get_ylim()
+        assert all(top < text.get_position()[1] < bottom for text in axes.texts)
+    numbers = [group for group in picture.axes[-1].collections if isinstance(group, PathCollection)]
+    assert outline("16383,\n16383") in [shape for group in numbers for shape in group.get_paths()]
