@@ -4,6 +4,7 @@
 []
 """
 
+from ascendviz.ops.online_max_sum.buffers import MergeBuffers
 from ascendviz.ops.online_max_sum.host import (
     load,
     plan_for,
@@ -19,6 +20,7 @@ from ascendviz.ops.online_max_sum.tolerance import statistics_gaps, tolerance
 
 __all__ = [
     "MaxSum",
+    "MergeBuffers",
     "Outputs",
     "Plan",
     "cross_entropy",

@@ -78,12 +78,12 @@ class TileBuffers(IdBuffers):
 
 
 class MergeBuffers(IdBuffers):
-    """For joining all blocks' running max and sum, for one repeat of tokens."""
+    """For joining all AI Cores' running max and sum, for one repeat of tokens."""
 
     def __init__(self, id_type: asc.DataType, blocks: int) -> None:
         super().__init__(id_type, LANES)
-        self.maxes = self.claim("maxes", asc.float32, blocks * LANES)  # a row for each block
-        self.sums = self.claim("sums", asc.float32, blocks * LANES)
-        self.top = self.claim("top", asc.float32, LANES)
-        self.total = self.claim("total", asc.float32, LANES)
+        self.maxes = self.claim("maxes", asc.float32, blocks * LANES)  #: a row for each AI Core
+        self.sums = self.claim("sums", asc.float32, blocks * LANES)  #: a row for each AI Core
+        self.top = self.claim("top", asc.float32, LANES)  #: each token's max over the rows
+        self.total = self.claim("total", asc.float32, LANES)  #: each token's rescaled sum
         self.picked = self.claim("picked", asc.float32, LANES)

@@ -100,7 +100,7 @@ class Plan:
 
     def __str__(self) -> str:
         mode = "logits out" if self.return_logits else "low memory"
-        return f"{self.grid[0]} x {self.grid[1]} tiles on {self.blocks} block(s), {mode}"
+        return f"{self.grid[0]} x {self.grid[1]} tiles on {self.blocks} AI Core(s), {mode}"
 
 
 def plan(
@@ -116,7 +116,7 @@ def plan(
     """Tile `m` tokens of `k` elements against `n` words, whose ids run from `start` up to `end`.
 
     >>> print(plan(8192, 4096, 19392))
-    64 x 76 tiles on 24 block(s), low memory
+    64 x 76 tiles on 24 AI Core(s), low memory
     """
     m, k, n = checked_sizes(m, k, n)
     if end is None:

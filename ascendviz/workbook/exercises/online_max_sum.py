@@ -55,14 +55,26 @@ def unpack_the_mask(answer: Callable[[Array, int], Array]) -> str:
         outside = (case["target"] < case["start"]) | (case["target"] >= case["end"])
         got = answer(op.reference(**case).target_mask, m)
         _expect_close(f"with {m} tokens", "the result", got, ~outside)
-    return "right for whole bytes and for a ragged last one."
+    return "right for whole bytes and for a last byte that is not full."
 
 
 @exercise
 def rescale_on_the_chip(answer: type[op.MaxSum]) -> str:
     worker = own_step(answer, op.MaxSum, "rescale")
-    chip = load_chip(cube_cores=1, vector_cores=2)  # one block gets every tile of a row
+    chip = load_chip(cube_cores=1, vector_cores=2)  # one AI Core gets every tile of a token
     for m in (131, 1):
         case = op.example(m=m, k=16, n=900) | {"worker": worker, "chip": chip, "auto_sync": False}
-        expect_verified(f"with {m} tokens and four tiles to a row", op.verify, **case)
+        expect_verified(f"with {m} tokens and four tiles for each", op.verify, **case)
     return "within the tolerance, and no findings."
+
+
+@exercise
+def merge_on_the_chip(answer: type[op.MaxSum]) -> str:
+    worker = own_step(answer, op.MaxSum, "join_blocks")
+    # The second has more than 64 tokens for each vector core. With the third's one word, many
+    # maxes are negative, and each AI Core has tokens of which it sees no tile.
+    for m, n, ai_cores in (5, 900, 3), (270, 300, 2), (130, 1, 2):
+        chip = load_chip(cube_cores=ai_cores, vector_cores=2 * ai_cores)
+        case = op.example(m=m, k=16, n=n) | {"worker": worker, "chip": chip}
+        expect_verified(f"with m = {m} and n = {n} on {ai_cores} AI Cores", op.verify, **case)
+    return "within the tolerance on two and three AI Cores, and no findings."
