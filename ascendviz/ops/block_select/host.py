@@ -14,7 +14,7 @@ from ascendviz.model.run import Run
 from ascendviz.ops.arguments import switch
 from ascendviz.ops.block_select.inputs import HEAD, Inputs
 from ascendviz.ops.block_select.kernel import block_select
-from ascendviz.ops.block_select.plan import ROUNDS, SLOT, Plan, plan
+from ascendviz.ops.block_select.plan import COUNTERS, ROUNDS, Plan, plan
 from ascendviz.ops.block_select.reference import Outputs, reference, refuse_nan, select
 from ascendviz.ops.block_select.tolerance import open_entries, probability_tolerance
 from ascendviz.ops.shell import Arrays, Case, Shell, contiguous, new_output
@@ -46,7 +46,8 @@ def simulate(
         "q_means": np.empty((x, HEAD), np.float16),
         "k_means": np.empty((y, HEAD), np.float16),
         "scores": np.empty((vector_cores * tiling.rows, y), np.float32),
-        "counters": np.empty((ROUNDS + 1, vector_cores, SLOT), np.int32),  # one more, for the ties
+        # One more round counts the ties.
+        "counters": np.empty((ROUNDS + 1, vector_cores, COUNTERS), np.int32),
     }
     run = launch(
         block_select,

@@ -14,7 +14,7 @@ from ascendviz.tiling import Piece, round_up
 
 COLUMNS = 512  # key blocks in a chunk of the softmax
 SCORE_FLAGS = 9  # the cube announces chunks on this many cross-core flags: ids 2 to 10
-SLOT = 8  # int32 counters that a core publishes at a time: one 32-byte block
+COUNTERS = 8  # int32 counters that a core publishes at a time: one 32-byte block
 ROUNDS = 8  # of the search in radix.py. Each finds 2 of the threshold's 16 bits.
 # Upstream's tiling key is query's layout + 16 * key's, where TND is 0 and BNSD is 1.
 TILING_KEYS = {"TND": 0, "BNSD": 1 + 16}
@@ -70,7 +70,7 @@ class Plan:
                 marks=(self.tile, asc.float32),
                 passed=(self.tile // 8, asc.uint8),  # a bit for each key
                 total=(1, asc.float32),
-                table=(2 * self.cores * SLOT, asc.int32),
+                table=(2 * self.cores * COUNTERS, asc.int32),
             ),
         }
 

@@ -13,7 +13,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from ascendviz import asc
-from ascendviz.ops.block_select.plan import ROUNDS, SLOT, Plan
+from ascendviz.ops.block_select.plan import COUNTERS, ROUNDS, Plan
 from ascendviz.ops.block_select.reference import quota
 from ascendviz.ops.block_select.steps import begin, fold, load_for_v, store_from_v, wait_for_v
 from ascendviz.ops.kernel_helpers import LANES
@@ -108,17 +108,17 @@ class Selector:
 
     def add_up(self, turn: int, counts: list[int], cores: int) -> list[int]:
         """Store this core's counts in GM, wait for all cores, and add the first `cores` rows."""
-        table, shared = self.ub.table, self.counters[turn * self.cores * SLOT :]
-        asc.duplicate(table, 0, SLOT)
+        table, shared = self.ub.table, self.counters[turn * self.cores * COUNTERS :]
+        asc.duplicate(table, 0, COUNTERS)
         if any(counts):
             for i, count in enumerate(counts):
                 table.set_value(i, count)
-        store_from_v(shared[self.core * SLOT :], table, SLOT)
+        store_from_v(shared[self.core * COUNTERS :], table, COUNTERS)
         asc.sync_all()
         if cores == 0:
             return [0] * len(counts)
-        load_for_v(table, shared, cores * SLOT)
-        fold(table, cores, SLOT)
+        load_for_v(table, shared, cores * COUNTERS)
+        fold(table, cores, COUNTERS)
         return [table.get_value(i) for i in range(len(counts))]
 
     def count_in_tiles(self, mine: list[Piece], test: asc.CMPMODE, cuts: list[int]) -> list[int]:

@@ -6,10 +6,13 @@ from itertools import product
 import numpy as np
 
 from ascendviz._support.types import Array
+from ascendviz.asc.kernel import Kernel
 from ascendviz.ops import block_select as op
-from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_equal
+from ascendviz.tiling import round_up
+from ascendviz.workbook.exercises.grading import Wrong, exercise, expect_equal, try_kernel
 
 MOST_COUNTS = 24  # three for every two bits of a 16-bit key
+MOST_INSTRUCTIONS = 500  # enough for a loop over repeats, but not for one over elements
 
 
 @exercise
@@ -19,7 +22,7 @@ def radix_threshold(answer: Callable[[Callable[[int], int], int], int]) -> str:
     def at_least(key: int) -> int:
         asked.append(key)
         if len(asked) > MOST_COUNTS:
-            raise Wrong(f"you ask for more than {MOST_COUNTS} counts. Three settle two bits.")
+            raise Wrong(f"you ask for more than {MOST_COUNTS} counts. Three give two bits.")
         return int((keys >= key).sum())
 
     # Few ties, many ties, and all keys equal at each end of the range.
@@ -29,7 +32,9 @@ def radix_threshold(answer: Callable[[Callable[[int], int], int], int]) -> str:
         asked.clear()
         got, want = answer(at_least, k), np.sort(keys)[-k]
         if got != want:
-            raise Wrong(f"of 100 keys from {low} to {high - 1}, number {k} is {want}, not {got}.")
+            raise Wrong(
+                f"of 100 radix keys from {low} to {high - 1}, number {k} is {want}, not {got}."
+            )
     return f"right with and without ties, in at most {MOST_COUNTS} counts."
 
 
@@ -55,3 +60,20 @@ def no_empty_rows(answer: Callable[[Array, float], Array]) -> str:
         case, hint = f"on {shape} at {sparsity}", "Give each empty row its own best key block."
         expect_equal(case, "the mask", answer(probabilities, sparsity), want, hint)
     return "every query block has a key block, and nothing else has changed."
+
+
+@exercise
+def count_on_the_chip(answer: Kernel) -> str:
+    random = np.random.default_rng(0)
+    for length, cut in (64, 40_004), (100, 40_002), (1, 50_000), (4096, 40_007), (4001, 0):
+        keys = np.full(round_up(length, 64), 65_535, np.float32)  # the padding passes every cut
+        keys[:length] = random.integers(40_000, 40_010, length)  # so that many equal the cut
+        want = np.array([(keys[:length] >= cut).sum()], np.float32)
+        case = f"with length {length:,} and cut {cut:,}"
+        run = try_kernel(case, answer, 1, [keys], want, length, float(cut))
+        if len(run.events) > MOST_INSTRUCTIONS:
+            raise Wrong(
+                f"{case}, the count is right, but it takes {len(run.events):,} instructions, and "
+                f"the limit is {MOST_INSTRUCTIONS}. Let V compare many radix keys at once."
+            )
+    return "right with ties and with padding, and no findings."
