@@ -281,7 +281,7 @@ def _load(
 ) -> Instruction:
     core, dtype = decoder.core, dst.dtype.dtype
     bursts = decoder.write(dst, target)
-    placed = target._replace(offset=dst.offset)
+    placed = target.moved(dst.offset)
     left = pad.left_padding * dtype.itemsize
     loaded = slice(left, left + source.length)
     data, rest = bursts[..., loaded], bursts[..., loaded.stop :].view(dtype)
@@ -311,7 +311,7 @@ def _load(
     work = load if core.values else load_if_real
     params = pad._asdict() if is_padded else {}
     transfer = Transfer(Mode.READ, source)
-    instruction = decoder.finish(MTE2, work, *time, transfer, dtype=dtype.name, **params)
+    instruction = decoder.finish(MTE2, work, *time, transfer, dtype=dst.dtype.name, **params)
     if is_padded and not pad.is_pad:
         instruction.writes_leftovers, instruction.flow = True, mark_padding
     return instruction
@@ -328,7 +328,7 @@ def _move(
 ) -> Instruction:
     """A copy within UB, which the vector unit makes."""
     old, new = decoder.read(src, source), decoder.write(dst, target)
-    source, target = source._replace(offset=src.offset), target._replace(offset=dst.offset)
+    source, target = source.moved(src.offset), target.moved(dst.offset)
     if source != target and source.overlaps(target):
         message = "The source and the destination of `data_copy` overlap, but not wholly."
         decoder.flaws.append(Flaw(Kind.BAD_ARGUMENT, message, "Give dst a place of its own."))

@@ -13,7 +13,7 @@ which is reported each time that the instruction is issued.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType
@@ -40,11 +40,12 @@ class OnChip(Protocol):
     end: int
 
 
-class _Declared(NamedTuple):
-    """Bytes that a call reads or writes, in two forms."""
+class _Declared:
+    """The bytes that a call reads, or those that it writes, in two forms."""
 
-    patch: Patch  # for the checks
-    touch: Touch  # for the record
+    def __init__(self) -> None:
+        self.patches: list[Patch] = []  # for the checks
+        self.touches: list[Touch] = []  # for the record
 
 
 def decoded(core: Core, decode: Callable[..., T], *arguments: Hashable) -> T:
@@ -73,8 +74,8 @@ class Decoder:
     def __init__(self, core: Core, name: str) -> None:
         self.core, self.name, self.layout = core, name, core.ub.layout
         self.flaws: list[Flaw] = []
-        self._reads: list[_Declared] = []
-        self._writes: list[_Declared] = []
+        self._reads, self._writes = _Declared(), _Declared()
+        self._extents: list[Extent] = []  # of its operands
         self._inputs: list[Input] = []
         self._is_linked = True  # False if a patch overlaps too many others: see `Patches.link`
 
@@ -153,21 +154,24 @@ class Decoder:
         Returns the same footprints, with offsets that count from the start of the core's memory.
         """
         extent, itemsize = named_extent(self.core, tensor), tensor.dtype.itemsize
-        placed = [Footprint(tensor.offset + offset, *rest) for offset, *rest in shapes]
+        placed = [shape.moved(tensor.offset) for shape in shapes]
         if not placed:
             return placed
         self._check_kind_of_core(extent)
-        end = max(footprint.end for footprint in placed)
+        self._extents.append(extent)
+        patches = [self.layout.patches.at(tensor.buffer, footprint) for footprint in placed]
+        end = max([patch.end for patch in patches])
         if tensor.offset % align or tensor.offset < extent.start or end > tensor.end:
             elements = extent.elements(placed[0].offset, end, itemsize)
             what = f"`{self.name}` {'writes' if writes else 'reads'} {elements}"
             self._check_alignment(tensor, align, what)
             self._check_bounds(tensor, end, what)
-        for footprint in placed:
-            patch = self.layout.patches.at(tensor.buffer, footprint)
+        declared = self._writes if writes else self._reads
+        declared.patches += patches
+        for patch in patches:
+            footprint = patch.footprint
             self._is_linked &= self.layout.patches.link(patch, writes)
-            declared = _Declared(patch, Touch(extent, footprint, itemsize, tensor.dtype.dtype))
-            (self._writes if writes else self._reads).append(declared)
+            declared.touches.append(Touch(extent, footprint, itemsize, tensor.dtype.dtype))
             if not writes and data_bytes != 0:
                 data = footprint._replace(length=data_bytes) if data_bytes else footprint
                 self._inputs.append(Input(patch, data, itemsize))
@@ -210,7 +214,7 @@ class Decoder:
 
     def skip_values(self) -> Work:
         """The work for a launch with ``values=False``: mark the written bytes as not computed."""
-        layout, footprints = self.layout, [touch.footprint for _, touch in self._writes]
+        layout, footprints = self.layout, [patch.footprint for patch in self._writes.patches]
         views = [
             layout.view(offset, (rows, length), (pitch, 1), layout.skipped)
             for offset, length, pitch, rows in footprints
@@ -250,37 +254,39 @@ class Decoder:
         It holds the pipe for `busy` cycles, and its result is ready `latency` cycles after that.
         `transfer` is the shape of its access to GM, if it has one.
         """
-        operands = self._reads + self._writes
-        for _, touch in operands:
-            self._check_reach(pipe, touch.buffer)
+        for extent in self._extents:
+            self._check_reach(pipe, extent)
         op = Op(
             self.name,
             params=tuple(params.items()),
             busy=busy,
             latency=latency,
-            reads=tuple(touch for _, touch in self._reads),
-            writes=tuple(touch for _, touch in self._writes),
+            reads=tuple(self._reads.touches),
+            writes=tuple(self._writes.touches),
             transfer=transfer,
             flops=flops,
         )
+        reads, writes = tuple(self._reads.patches), tuple(self._writes.patches)
+        uses = dict.fromkeys(reads, False) | dict.fromkeys(writes, True)
         # A queue's buffer may be used only while the kernel holds it. The exception is a read by
         # the pipe that fills it (the first of its `route`), because no other pipe changes it.
-        held = [patch.buffer for patch, _ in self._reads if patch.buffer.route[:1] != (pipe,)]
-        buffers = dict.fromkeys(held + [patch.buffer for patch, _ in self._writes])
-        uses = {patch: False for patch, _ in self._reads}
-        uses |= {patch: True for patch, _ in self._writes}
+        held = [
+            patch.buffer
+            for patch, is_written in uses.items()
+            if patch.buffer.route and (is_written or patch.buffer.route[0] != pipe)
+        ]
         return Instruction(
             op,
             self.core.record.ops.number(op),
             pipe,
-            reads=tuple(patch for patch, _ in self._reads),
-            writes=tuple(patch for patch, _ in self._writes),
+            reads=reads,
+            writes=writes,
             uses=tuple(uses.items()),
             inputs=tuple(self._inputs),
             work=work,
             busy=busy,
             latency=latency,
-            queue_buffers=tuple(buffer for buffer in buffers if buffer.route),
+            queue_buffers=tuple(dict.fromkeys(held)),
             flaws=self.flaws,
             gm_span=transfer.footprint.end if transfer else 0,
             is_linked=self._is_linked,

@@ -31,6 +31,7 @@ from ascendviz.model.record import CUBE_PIPES, EPOCH, PIPES, VECTOR_PIPES, Op, R
 from ascendviz.model.scalar_unit import ScalarUnit
 
 PIPE_ALL = Op("pipe_barrier", Role.BARRIER, (("pipe", "ALL"),))
+_BARRIERS = [Op("pipe_barrier", Role.BARRIER, (("pipe", name),)) for name in PIPES]
 QUEUE_ORDER = "Use it between `alloc_tensor` and `enque`, or between `deque` and `free_tensor`."
 FULL_MASK = 2**128 - 1  # all lanes are on: a repeat has at most 128
 _HELD = BufferState.HELD  # kept here, because it is slow to look up an Enum's member
@@ -45,7 +46,8 @@ def calling_core() -> Core:
         raise RuntimeError(
             "This call works only inside a kernel. Launch one with kernel[cores](...)."
         ) from None
-    core.site = core.current_site(core)
+    current_site = core.current_site  # Python is slow to call an attribute that is no method
+    core.site = current_site(core)
     if core.watcher:
         core.watcher(core)
     return core
@@ -282,8 +284,8 @@ class Core:
 
     def barrier(self, pipe: int) -> None:
         """Order one pipe against itself."""
-        op = _barrier_op(pipe)
-        if not self.is_dropped(op):
+        op = _BARRIERS[pipe]
+        if not (self._has_knock_outs and self.is_dropped(op)):
             self.issue(self.pipes[pipe], self.pipes[pipe].barrier, self.record.ops.number(op))
 
     def drain(self, op: Op = PIPE_ALL) -> None:
@@ -385,8 +387,3 @@ def _same_site(core: Core) -> int:
 @cache
 def _auto_sync_op(pipe: int) -> Op:
     return Op("auto_sync", Role.WAIT, (("event", f"{PIPES[pipe]}_S"),))
-
-
-@cache
-def _barrier_op(pipe: int) -> Op:
-    return Op("pipe_barrier", Role.BARRIER, (("pipe", PIPES[pipe]),))

@@ -34,6 +34,11 @@ class Footprint(NamedTuple):
         offset, length, pitch, rows = self
         return offset + (rows - 1) * pitch + length
 
+    def moved(self, distance: int) -> "Footprint":
+        """The same rows, `distance` bytes further on."""
+        offset, length, pitch, rows = self
+        return Footprint(offset + distance, length, pitch, rows)
+
     def overlaps(self, other: "Footprint") -> bool:
         """Whether the two share a byte."""
         if self.offset == other.offset:

@@ -31,8 +31,13 @@ class Patch:
         self.overlaps: set[Patch] = set()  # those that share a byte with it, itself included
 
     def covers(self, other: "Patch") -> bool:
-        """Whether `other` lies wholly inside it. Only a patch with no gaps is taken to cover."""
-        return self.is_solid and self.start <= other.start and other.end <= self.end
+        """Whether `other` lies wholly inside it; if it has gaps, inside one of its rows."""
+        if other.start < self.start or self.end < other.end:
+            return False
+        if self.is_solid:
+            return True
+        _, length, pitch, _ = self.footprint
+        return (other.start - self.start) % pitch + other.end - other.start <= length
 
     @property
     def spills(self) -> bool:
@@ -76,7 +81,10 @@ class _Index:
                 or patch.footprint.overlaps(other.footprint)
             )
         ]
-        if len(found) >= MOST_STACKED and sum(p.start <= start for p in found) >= MOST_STACKED:
+        if (
+            len(found) >= MOST_STACKED
+            and len([p for p in found if p.start <= start]) >= MOST_STACKED
+        ):
             self._crowded.add(start)
             return None
         return found

@@ -247,9 +247,10 @@ class Pipe:
 
     def barrier(self, op: int, site: int, issued: float, _: None) -> None:
         """Let this pipe's earlier work finish before its later work starts."""
-        start = max(self.free, issued)
-        cause = self.last_done if self.done >= start else self.scalar.last
-        self.free = self.done = max(start, self.done)
+        start, cause = self.free if self.free > issued else issued, self.last_done
+        if start > self.done:
+            self.done, cause = start, self.scalar.last
+        self.free = self.done
         self.last = self.last_done = self.log(op, site, cause, NONE, issued, start, self.done)
         self.clock = advanced(self.clock, self.index, self.last)
 

@@ -38,16 +38,6 @@ class Clash(NamedTuple):
 PlainClash = tuple[int, int, Patch, bool, Patch, bool]
 
 
-class _Uses:
-    """A patch's last write, and the reads since."""
-
-    __slots__ = ("readers", "writer", "writer_pipe")
-
-    def __init__(self) -> None:
-        self.writer, self.writer_pipe = NONE, 0
-        self.readers: dict[int, int] = {}  # the last event of each pipe
-
-
 class PatchHistory:
     """The uses of each patch that this core has touched.
 
@@ -57,8 +47,11 @@ class PatchHistory:
     """
 
     def __init__(self) -> None:
-        self.uses: dict[Patch, _Uses] = {}
-        self._live: set[Patch] = set()  # the keys of `uses`
+        # These are the patches that it remembers. The tables below also hold forgotten ones.
+        self.written: set[Patch] = set()
+        self.read: set[Patch] = set()
+        self.writer: dict[Patch, tuple[int, int]] = {}  # the event and pipe of the last write
+        self.readers: dict[Patch, dict[int, int]] = {}  # each pipe's last read since that
 
     def clashes(
         self, instruction: Instruction, clock: Clock, event: int | None = None
@@ -69,35 +62,37 @@ class PatchHistory:
         """
         found = []
         for patch, writes in instruction.uses:
-            for old in patch.overlaps & self._live:
-                uses = self.uses[old]
-                if uses.writer > clock[uses.writer_pipe]:
-                    found.append((uses.writer, uses.writer_pipe, old, True, patch, writes))
-                if not writes:
-                    continue
-                for pipe, read in uses.readers.items():
-                    if read > clock[pipe]:
-                        found.append((read, pipe, old, False, patch, True))
-                if old is not patch and event is not None and patch.covers(old):
-                    self._live.remove(old)
-                    del self.uses[old]
+            replaces = writes and event is not None
+            for old in patch.overlaps & self.written:
+                write, pipe = self.writer[old]
+                if write > clock[pipe]:
+                    found.append((write, pipe, old, True, patch, writes))
+                if replaces and old is not patch and patch.covers(old):
+                    self.written.remove(old)
+            if writes:
+                for old in patch.overlaps & self.read:
+                    for pipe, read in self.readers[old].items():
+                        if read > clock[pipe]:
+                            found.append((read, pipe, old, False, patch, True))
+                    if replaces and (old is patch or patch.covers(old)):
+                        self.read.remove(old)
         if event is None:
             return found
         for patch, writes in instruction.uses:
-            if patch not in self._live:
-                self._live.add(patch)
-                self.uses[patch] = _Uses()
-            uses = self.uses[patch]
             if writes:
-                uses.writer, uses.writer_pipe, uses.readers = event, instruction.pipe, {}
+                self.written.add(patch)
+                self.writer[patch] = event, instruction.pipe
+            elif patch in self.read:
+                self.readers[patch][instruction.pipe] = event
             else:
-                uses.readers[instruction.pipe] = event
+                self.read.add(patch)
+                self.readers[patch] = {instruction.pipe: event}
         return found
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
-        written = (patch for patch, uses in self.uses.items() if uses.writer != NONE)
-        return next((patch for patch in written if patch.footprint.end > limit), None)
+        above = (patch for patch in self.written if patch.end > limit)
+        return max(above, key=self.writer.__getitem__, default=None)
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
         """A mask of the bytes of `part` that were not written at event `since` or later.
@@ -105,8 +100,8 @@ class PatchHistory:
         `part` lies within `patch`. The result is None if all its bytes were written.
         """
         written = []
-        for old in patch.overlaps & self._live:
-            if self.uses[old].writer >= since:
+        for old in patch.overlaps & self.written:
+            if self.writer[old][0] >= since:
                 if old is patch or old.covers(patch):
                     return None
                 written.append(old)
@@ -135,10 +130,11 @@ class ByteHistory:
         blank = partial(np.full, layout.own.stop, NONE, np.int64)
         self._stamps: dict[tuple[int, bool], Array] = defaultdict(blank)  # by pipe and "wrote"
         self._latest: dict[tuple[int, bool], int] = defaultdict(int)  # the last event in each
-        for patch, uses in so_far.uses.items():
-            if uses.writer != NONE:
-                self._stamp(patch, uses.writer_pipe, True, uses.writer)
-            for pipe, event in uses.readers.items():
+        for patch in so_far.written:
+            event, pipe = so_far.writer[patch]
+            self._stamp(patch, pipe, True, event)
+        for patch in so_far.read:
+            for pipe, event in so_far.readers[patch].items():
                 self._stamp(patch, pipe, False, event)
 
     def _stamp(self, patch: Patch, pipe: int, wrote: bool, event: int) -> None:

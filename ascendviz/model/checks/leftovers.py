@@ -83,17 +83,20 @@ class Leftovers:
     ) -> Origin | None:
         """Where the leftovers in one source come from, if it has any."""
         patch, buffer = source.patch, source.patch.buffer
-        if patch.spills or self._findings.get(Kind.TRUNCATED_COPY, buffer.family):
-            return None  # that fault has its own finding, and this only follows from it
+        if patch.spills:  # that fault has its own finding, and so has a truncated copy
+            return None
         missing = history.unwritten(patch, source.footprint, buffer.renewed[self._row])
+        is_marked = self._marks is not None and source.footprint.view(self._marks).any()
+        if missing is None and not is_marked:
+            self._filled[patch] = event
+            return None
+        if self._findings.get(Kind.TRUNCATED_COPY, buffer.family):
+            return None
         if missing is not None:
             source.footprint.view(self._all_marks())[missing] = MARKED
             return _unwritten_origin(instruction, source, missing, event)
-        if self._marks is not None and source.footprint.view(self._marks).any():
-            # Buffers placed by hand may overlap, so the marks can be another buffer's.
-            return self._origins.get(buffer) or next(reversed(self._origins.values()), None)
-        self._filled[patch] = event
-        return None
+        # Buffers placed by hand may overlap, so the marks can be another buffer's.
+        return self._origins.get(buffer) or next(reversed(self._origins.values()), None)
 
     def _report(self, instruction: Instruction, event: int, origin: Origin) -> None:
         sites = [self._record.site_of(origin.event), self._record.site_of(event)]

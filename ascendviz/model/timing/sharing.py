@@ -8,6 +8,7 @@ verdict does.
 
 import heapq
 from collections.abc import Generator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,14 @@ def _anchors(events: Array, ops: Sequence[Op], started_after: list[int]) -> Arra
     return anchors
 
 
+def _needed(record: Record, anchors: Array) -> Array:
+    """Whether each event is one whose time another pipe needs. The spare last entry is NONE's."""
+    is_needed = np.zeros(record.count + 1, bool)
+    is_needed[anchors] = is_needed[record.events()["match"]] = True
+    is_needed[np.fromiter(chain.from_iterable(record.joins.values()), np.int32)] = True
+    return is_needed
+
+
 class _Cost(NamedTuple):
     role: Role
     busy: float
@@ -93,8 +102,9 @@ class _Retimer:
         is_held_back[np.frombuffer(record.held_back, np.int32)] = True
         self.is_held_back: Any = is_held_back.data
         self.costs = [_Cost(op.role, op.busy, op.latency, op.name == "poll") for op in record.ops]
-        # For each event: whether it is timed; and when, and by which event, all its pipe's work
-        # up to it is done. NONE reads the spare last entry.
+        # For each event that another needs: whether it is timed; and when, and by which event,
+        # all its pipe's work up to it is done. NONE reads the spare last entry.
+        self.is_needed: Any = _needed(record, anchors).data
         self.is_timed = bytearray(len(events)) + b"\1"
         self.done_at: Any = np.zeros(len(events) + 1).data
         self.done_by: Any = np.full(len(events) + 1, NONE, np.int32).data
@@ -127,45 +137,50 @@ class _Retimer:
         op, match, cause = self.column["op"], self.column["match"], self.column["cause"]
         is_timed, done_at, done_by = self.is_timed, self.done_at, self.done_by
         is_held_back, anchors, service = self.is_held_back, self.anchor, self.service
-        costs, waiting = self.costs, self.waiting
-        free = done = 0.0
-        last = last_done = NONE
+        costs, joins, is_needed, waiting = self.costs, self.joins, self.is_needed, self.waiting
+        free = done = anchor_end = 0.0
+        last = last_done = anchor = NONE
         for event in numbers:
-            anchor = anchors[event]
-            if not is_timed[anchor]:
-                yield anchor
-            issued[event] = now = issued[event] + (0 if anchor == NONE else end[anchor])
+            if anchors[event] != anchor:
+                anchor = anchors[event]
+                if not is_timed[anchor]:
+                    yield anchor
+                anchor_end = 0.0 if anchor == NONE else end[anchor]
+            issued[event] = now = issued[event] + anchor_end
 
             role, busy, latency, is_poll = costs[op[event]]
-            ready, why = (done, last_done) if role is _SET or is_held_back[event] else (free, last)
+            if role is _SET:  # it follows the pipe's earlier work, and later work does not wait
+                ready, cause[event] = (now, anchor) if now > done else (done, last_done)
+                start[event] = end[event] = done_at[event] = ready
+                done_by[event], is_timed[event] = event, True
+                if event in waiting:
+                    self.runnable += waiting.pop(event)
+                continue
+
+            ready, why = (done, last_done) if is_held_back[event] else (free, last)
             if now > ready:
                 ready, why = now, anchor
-            finish = ready + busy
-            if role is _WORK:
-                if service[event]:
-                    finish = max(ready + end[event] - start[event], (yield ready, event))
-            elif role is not _SET:
-                if role is _BARRIER and done > finish:
-                    finish, why = done, last_done
-                for other in self.joins.get(event) or (match[event],):
+            free, last = ready + busy, event
+            if role is not _WORK:
+                if role is _BARRIER and done > free:
+                    free, why = done, last_done
+                for other in joins[event] if event in joins else (match[event],):
                     if not is_timed[other]:
                         yield other
-                    if done_at[other] > finish:
-                        finish, why = done_at[other], done_by[other]
+                    if done_at[other] > free:
+                        free, why = done_at[other], done_by[other]
                 if is_poll:  # another device's data does not come any sooner or later
-                    finish = max(finish, end[event])
-            start[event], end[event], cause[event] = ready, finish, why
+                    free = max(free, end[event])
+            elif service[event]:
+                free = max(ready + end[event] - start[event], (yield ready, event))
+            start[event], end[event], cause[event] = ready, free, why
+            if free + latency > done:
+                done, last_done = free + latency, event
 
-            if role is _SET:  # later work does not wait for a set
-                done_at[event], done_by[event] = finish, event
-            else:
-                free, last = finish, event
-                if finish + latency > done:
-                    done, last_done = finish + latency, event
-                done_at[event], done_by[event] = done, last_done
-            is_timed[event] = True
-            if event in waiting:
-                self.runnable += waiting.pop(event)
+            if is_needed[event]:
+                done_at[event], done_by[event], is_timed[event] = done, last_done, True
+                if event in waiting:
+                    self.runnable += waiting.pop(event)
 
 
 _WORK, _SET, _BARRIER = Role.WORK, Role.SET, Role.BARRIER  # an Enum's attributes are slow to read
