@@ -12,10 +12,15 @@ _EXPONENT_BITS = np.uint32(0x7F800000)  # of a float32
 _FRACTION_BITS = 23  # how many a float32 has
 
 
+def widen_float16(values: Array, out: Array | None = None) -> Array:
+    """float16 as float32. There are few enough to look each one up."""
+    return _EVERY_FLOAT16.take(values.view(np.uint16), out=out, mode="wrap")
+
+
 def widen(values: Array) -> Array:
     """``values.astype(np.float32)``, which is exact for the 16-bit floats."""
-    if values.dtype == np.float16:  # there are few enough to look each one up
-        return _EVERY_FLOAT16.take(values.view(np.uint16), mode="wrap")
+    if values.dtype == np.float16:
+        return widen_float16(values)
     if values.dtype == ml_dtypes.bfloat16:  # it is the top half of a float32
         return np.left_shift(values.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
     return values.astype(np.float32)

@@ -327,8 +327,9 @@ class Core:
     def await_scalar_operands(self, instruction: Instruction) -> None:
         """Auto-sync: before a scalar access to UB, wait for the pipes that still use its bytes."""
         scalar = self.scalar
-        history = self.checks.history_for(instruction)
-        for event, index, *_ in history.clashes(instruction, scalar.clock):
+        clashes = self.checks.history_for(instruction).clashes(instruction, scalar.clock)
+        # The latest comes first, since its pipe may already have waited for the others.
+        for event, index in sorted([clash[:2] for clash in clashes], reverse=True):
             if index != S and event > scalar.clock[index]:
                 pipe = self.pipes[index]
                 self.checks.note_repair(event, index, self.site, S)

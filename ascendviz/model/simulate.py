@@ -16,6 +16,7 @@ from ascendviz.model.run import Run
 from ascendviz.model.timing import hot_lines, sharing, traffic
 
 
+@rare_collections()
 def simulate(launch: Launch) -> Run:
     """Run a launch. Whatever is wrong with the kernel is in the run's findings."""
     machine = _run_cores(launch)
@@ -56,7 +57,6 @@ def _run_cores(launch: Launch) -> Machine:
     with ExitStack() as stack:
         bar = progress_bar(launch.site.function, "instructions", None, total, shown)
         stack.callback(bar.close)
-        stack.enter_context(rare_collections())
         if launch.roster.cubes:
             stack.enter_context(one_blas_thread())
         if launch.front_end.needs_real_addresses:

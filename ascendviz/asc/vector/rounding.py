@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ascendviz._support.casts import narrow, round_away, widen
+from ascendviz._support.casts import narrow, round_away, widen_float16
 from ascendviz._support.types import Array
 from ascendviz.asc.dtypes import DataType, float16
 from ascendviz.asc.enums import RoundMode
@@ -50,7 +50,7 @@ def converter(src: DataType, dst: DataType, mode: RoundMode) -> Callable[[Array,
     if dst.is_int() or src is dst:
         return partial(to_whole, mode)
     if src is float16:
-        return _to_wider
+        return widen_float16
     if mode is ROUND and src.is_float():
         return _to_nearest_away
     return _to_nearest if mode in (NONE, RINT) else partial(_to_float, mode)
@@ -62,10 +62,6 @@ def _to_nearest(values: Array, out: Array) -> None:
 
 def _to_nearest_away(values: Array, out: Array) -> None:
     out[:] = round_away(values, out.dtype)
-
-
-def _to_wider(values: Array, out: Array) -> None:
-    out[:] = widen(values)
 
 
 def to_whole(mode: RoundMode, values: Array, out: Array) -> None:

@@ -62,25 +62,29 @@ class PatchHistory:
         """
         found = []
         for patch, writes in instruction.uses:
-            replaces = writes and event is not None
+            # What lies between these two bytes is overwritten now, and can be forgotten.
+            low = high = patch.start
+            if writes and patch.is_solid and event is not None:
+                high = patch.end
             for old in patch.overlaps & self.written:
                 write, pipe = self.writer[old]
                 if write > clock[pipe]:
                     found.append((write, pipe, old, True, patch, writes))
-                if replaces and old is not patch and patch.covers(old):
+                if old.end <= high and low <= old.start and old is not patch:
                     self.written.remove(old)
             if writes:
                 for old in patch.overlaps & self.read:
                     for pipe, read in self.readers[old].items():
                         if read > clock[pipe]:
                             found.append((read, pipe, old, False, patch, True))
-                    if replaces and (old is patch or patch.covers(old)):
+                    if old.end <= high and low <= old.start:
                         self.read.remove(old)
         if event is None:
             return found
         for patch, writes in instruction.uses:
             if writes:
                 self.written.add(patch)
+                self.read.discard(patch)
                 self.writer[patch] = event, instruction.pipe
             elif patch in self.read:
                 self.readers[patch][instruction.pipe] = event
