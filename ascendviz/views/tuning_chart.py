@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ascendviz._support.types import Array
 from ascendviz._support.words import plural
 from ascendviz.model.sweep import Point, short_name, spelled
 from ascendviz.views.picture import (
@@ -33,6 +34,7 @@ BEST: Style = {"facecolor": "none", "edgecolor": INK, "linewidth": 2.2}
 TIE: Style = {"facecolor": "none", "edgecolor": INK, "linewidth": 1.2, "linestyle": "--"}
 FAILED: Style = {"facecolor": lighter(ALARM, 0.92), "edgecolor": "white"}
 TEXT_LINE, CELL_HEIGHT, MOST_HEIGHT = 0.16, 0.36, 9.0  # inches
+STEEP = 0.15  # a rise from one point to the next, as a part of the chart's height
 SLOWEST_SHADE = 4  # a point that is this many times slower than the best is darkest
 
 
@@ -103,9 +105,19 @@ def _draw_line(axes: Axes, points: list[Point], winners: list[Point], margin: fl
                 label(axes, x, top / 2, point.problem, color=ALARM, rotation=90)
         elif is_best or has_room:
             weight = "bold" if is_best else "normal"
-            label(axes, x, times[x] + 0.06 * top, _time(point), weight=weight)
+            side = _side_clear_of_line(times / top, x)
+            label(axes, x, times[x] + 0.06 * top, _time(point), weight=weight, ha=side)
         if is_best:
             axes.plot(x, times[x], "o", color=INK, markersize=7)
+
+
+def _side_clear_of_line(heights: Array, x: int) -> str:
+    """How to align the label above point `x`, so that a steep line does not cross it."""
+    if x > 0 and heights[x - 1] - heights[x] > STEEP:
+        return "left"
+    if x + 1 < len(heights) and heights[x + 1] - heights[x] > STEEP:
+        return "right"
+    return "center"
 
 
 def _draw_heat_map(axes: Axes, points: list[Point], winners: list[Point], columns: int) -> None:

@@ -19,7 +19,9 @@ def three_stages(answer: Kernel) -> str:
         case = f"with {length:,} elements in tiles of {tile:,} on {plural(cores, 'core')}"
         run = try_kernel(case, answer, cores, [x], x * x + 1, length, tile)
     if overlap(run, "MTE2", "MTE3") < LEAST_OVERLAP:
-        raise Wrong("z is right and safe, but loads and stores take turns. Leave it to the queues.")
+        raise Wrong(
+            "z is right and safe, but loads and stores do not overlap. Use only the queues."
+        )
     return "right for whole tiles and for tails, with no findings, and the stages overlap."
 
 

@@ -15,7 +15,7 @@ from ascendviz.workbook.exercises.grading import EXERCISES, Wrong
 from ascendviz.workbook.exercises.pipelines import overlap
 
 TILE = 2048
-LEAST_OVERLAP = 0.15  # any real overlap: pipes that take turns have none
+LEAST_OVERLAP = 0.15  # any real overlap: pipes that work one at a time have none
 
 
 class Case(NamedTuple):
@@ -148,7 +148,7 @@ def _grade(name: str, answer: Kernel) -> str:
     case, lines = CASES[name], []
     for n in case.sizes:
         symptom = _symptom(case, examine(name, answer, n), n)
-        lines.append(f"with n = {n}, {symptom or 'all is well.'}")
+        lines.append(f"with n = {n}, {symptom or 'it passes.'}")
         if symptom:
             raise Wrong("\n         ".join(lines))  # under the first line, after "Not yet: "
     return f"right for n = {', '.join(map(str, sorted(case.sizes)))}, with no findings."

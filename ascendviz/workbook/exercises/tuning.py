@@ -1,4 +1,4 @@
-"""The exercises of 16_tuning. A prediction is held against a run on the model."""
+"""The exercises of 16_tuning. A prediction is compared with a run on the model."""
 
 from collections.abc import Callable
 from functools import partial

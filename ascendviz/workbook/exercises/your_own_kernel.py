@@ -34,7 +34,7 @@ def _try(answer: Kernel, dtype: str, ulps: int, rows: int, cores: int, width: in
     if not (comparison := compare(z, want, run, "z", ulps=ulps)):
         raise Wrong(f"{case}, {comparison.message}")
     if dtype == "float16" and np.mean(z != want.astype(dtype)) > MOST_MISROUNDED:
-        raise Wrong(f"{case}, too many elements are one ulp off. Round once, to the nearest.")
+        raise Wrong(f"{case}, too many elements are wrong by one ulp. Round once, to the nearest.")
     if remarks := lint(answer, x, gain, z, rows, width):
         raise Wrong(f"z is right on the model, but not for pyasc:\n\n{remarks[0]}")
     return run
