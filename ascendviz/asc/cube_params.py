@@ -179,6 +179,11 @@ def checked(params: object, kind: type[Params]) -> Params:
     for name in _NOT_MODELLED.get(kind, ()):
         if getattr(given, name) != given._field_defaults[name]:
             raise NotModelled(f"{kind.__name__}.{name} is not modelled.")
+    if getattr(given, "sid", 0):
+        raise BadArgument(
+            f"`sid` is reserved, and must be 0, but it is {given.sid}.",
+            "Check the order of the fields: `sid` and `dst_gap` come before `if_transpose`.",
+        )
     is_empty = not all(getattr(given, name) for name in _SIZES.intersection(given._fields))
     numbers = {
         name: whole(f"`{name}`", getattr(given, name), 0 if is_empty else least, most)

@@ -28,7 +28,7 @@ from ascendviz.model.patches import Patch
 from ascendviz.model.record import MTE2, MTE3, Extent, Op, S, Touch, Transfer, V
 
 T = TypeVar("T")
-CONVERT = "Convert with `asc.cast`."
+CONVERT = "Convert the values with `asc.cast`; or, to keep the bits, use `reinterpret_cast`."
 
 
 class OnChip(Protocol):
@@ -201,7 +201,7 @@ class Decoder:
             f"{what}, but the tensor ends at {size // tensor.dtype.itemsize} elements "
             f"({size} bytes)."
         )
-        remedy = "Check the count and offset. Note that `init_buffer` takes bytes, not elements."
+        remedy = "Check the count, offset and strides. `init_buffer` takes bytes, not elements."
         if tensor.offset < self.layout.own.start or end > self.layout.own.stop:
             raise Fault(Kind.OUT_OF_BOUNDS, message, remedy)
         # It is still in the core's memory, so it runs, and reaches the next buffer as on the chip.

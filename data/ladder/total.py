@@ -5,7 +5,7 @@ from ascendviz.tiling import ceil_div
 
 
 def total_tiling(length, chip):
-    tile = 4096
+    tile = 8192
     return min(chip.vector_cores, ceil_div(length, tile)), tile
 
 
