@@ -23,6 +23,8 @@ def spell(code: str) -> str:
         return table.PHRASES[code]
     if assignment := re.fullmatch(r"(\w+)=(.+)", code):
         return f"{spell(assignment[1])} = {spell(assignment[2])}"
+    if definition := re.fullmatch(r"(\w+) = (asc\..+)", code):
+        return f"auto {spell(definition[1])} = {spell(definition[2])}"
     try:
         return _expression(ast.parse(code, mode="eval").body)
     except SyntaxError:
@@ -56,6 +58,8 @@ def _expression(node: ast.expr) -> str:
             language().get(owner)
         ):
             return member if owner in table.PLAIN_ENUMS else f"{_name(owner)}::{member}"
+        case ast.Attribute(ast.Call(ast.Attribute(attr="get_tpipe_ptr")) as pointer, member):
+            return f"{_expression(pointer)}->{_name(member)}"
         case ast.Attribute(owner, member):
             return f"{_expression(owner)}.{_name(member)}"
         case ast.Constant(bool(value)):

@@ -71,7 +71,7 @@ class Trace:
         return float(first), float(self.bars["ready"].max(initial=first))
 
     def busy_shares(self) -> dict[Lane, float]:
-        """For each lane, the share of `span_us` in which it has work in flight."""
+        """For each lane, the share of `span_us` in which it has unfinished work."""
         work = self.bars[self.roles == Role.WORK]
         first, last = self.span_us
         shares = {}

@@ -133,7 +133,7 @@ class Core:
             self.ub,
             self.auto_sync,
             clock_of=lambda pipe: self.pipes[pipe].clock,
-            spare_flag_id=lambda source, target: self.flags(source, target).spare_id(),
+            spare_flag_id=lambda *pipes: self.flags(*pipes).spare_id(self.ub.has_queues),
         )
         self._make_pipes(start)
         self._flag_sets: dict[tuple[int, int], FlagSet] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascendviz._support.types import Array
-from ascendviz.model.lines import LineCost, cost_by_line, dearest
+from ascendviz.model.lines import LineCost, cost_by_line, costliest
 from ascendviz.model.record import CUBE_PIPES, NONE, PIPES, VECTOR_PIPES, Op, Role, Site, V
 from ascendviz.model.run import Event, Run
 
@@ -17,9 +17,9 @@ LINES_SHOWN = 3
 LEAST_CYCLES = 1e-3  # anything shorter is a rounding error
 # What the critical path can consist of, and what it means when that is the largest part.
 BOUNDS = {
-    "launch": "the launch: there is too little work to pay for starting these cores",
-    "cold start": "the cold start: there is too little work to pay for filling the cores' caches",
-    "set-up": "scalar set-up: there is too little work to pay for laying out the buffers",
+    "launch": "the launch: starting these cores takes longer than their work",
+    "cold start": "the cold start: filling the cores' caches takes longer than their work",
+    "set-up": "scalar set-up: laying out the buffers takes longer than the work",
     "GM bandwidth": "GM's bandwidth, which all cores share: move fewer bytes, and align rows",
     "same lines": "cores that read the same lines at once: let each start at a different place",
     "vector latency": "vector instructions that wait for each other: give each more elements",
@@ -54,7 +54,7 @@ class Explanation:
     busy: dict[str, float]  #: the share of the cores' time in which each of its pipes works
     stalls: list[Stall]  #: the longest first
     path_us: dict[str, float]  #: what the critical path consists of, the largest first
-    lines: list[LineCost]  #: the lines on the critical path, the dearest first
+    lines: list[LineCost]  #: the lines on the critical path, the costliest first
     bytes_moved: dict[str, int]
     flops: int
 
@@ -68,7 +68,7 @@ class Explanation:
         run = self.run
         lists = {
             "Critical path": [f"{part} {time:,.2f} µs" for part, time in self.path_us.items()],
-            "Dearest lines": [
+            "Costliest lines": [
                 f"{cost.site} ({cost.path_us / run.duration_us:.0%})"
                 for cost in self.lines[:LINES_SHOWN]
             ],
@@ -112,7 +112,7 @@ def explain(run: Run) -> Explanation:
         busy=_busy_shares(run, core),
         stalls=_stalls(run, core),
         path_us=_path_us(run, cycles),
-        lines=dearest(cost_by_line(run, path)),
+        lines=costliest(cost_by_line(run, path)),
         bytes_moved=_bytes_moved(run),
         flops=flops(run),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ascendviz.chip import LIMITS
-from ascendviz.model.checks.race_words import ID_BESIDE_QUEUES
+from ascendviz.model.checks.race_words import HIGHEST_ID_BY_HAND, FlagId
 from ascendviz.model.findings import Fault, Kind
 from ascendviz.model.pipe import Flag, Pipe
 
@@ -47,9 +47,12 @@ class FlagSet:
             f"Use at most {LIMITS.flag_ids} buffers at one position, and release event ids.",
         )
 
-    def spare_id(self) -> int:
+    def spare_id(self, has_queues: bool) -> FlagId:
         """An id that a remedy can suggest, which nothing else is likely to hold."""
+        # `fetch_event_id` does not know of a flag that was set with an id picked by hand.
+        if has_queues and all(flag.reserved or not flag.balance for flag in self._numbered):
+            return None
         if not self._numbered:
             return 0
         held = {flag.number for flag in self._numbered if flag.reserved or flag.balance}
-        return next((n for n in range(ID_BESIDE_QUEUES, 0, -1) if n not in held), 0)
+        return next((n for n in range(HIGHEST_ID_BY_HAND, 0, -1) if n not in held), 0)

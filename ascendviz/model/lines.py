@@ -64,7 +64,7 @@ def cost_by_line(run: Run, path: Array) -> list[LineCost]:
     ]
 
 
-def dearest(costs: list[LineCost]) -> list[LineCost]:
+def costliest(costs: list[LineCost]) -> list[LineCost]:
     """The lines that are on the critical path, the one with most of it first."""
     on_path = [cost for cost in costs if cost.path_us > 0]
     # Rounded, so that lines of equal cost keep their order on every machine.

@@ -87,6 +87,11 @@ class LocalMemory:
         self.buffers: dict[int, Buffer] = {}  # those that this core has claimed, by identity
         self.ub_top = 0  # where the highest buffer in UB ends
 
+    @property
+    def has_queues(self) -> bool:
+        """Whether any of its buffers belongs to a queue."""
+        return any(buffer.route for buffer in self.buffers.values())
+
     def claim(self, buffers: list[Buffer]) -> None:
         """Take buffers into use. What an earlier block left in this row does not count."""
         for buffer in buffers:

@@ -39,6 +39,7 @@ class CoreLog:
     last_event: int = NONE
     end: float = 0.0
     buffers: list[Extent] = field(default_factory=list)
+    has_queues: bool = False
     granted: int = 0  # instructions
 
 
@@ -191,6 +192,7 @@ class Machine:
         log.end = core.end
         log.last_event = max(core.pipes, key=lambda pipe: pipe.done).last_done
         log.buffers = [buffer.extent for buffer in core.ub.buffers.values()]
+        log.has_queues = core.ub.has_queues
         core.release()
 
     def _arrival_cycle(self) -> float:

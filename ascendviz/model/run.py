@@ -179,7 +179,7 @@ class Run:
         return ready
 
     def active_us(self, *pipes: str, core: int = 0) -> float:
-        """For how long at least one of `pipes` has work in flight on `core`."""
+        """For how long at least one of `pipes` has unfinished work on `core`."""
         if not set(pipes) <= set(PIPES):
             raise ValueError(f"The pipes are {', '.join(PIPES)}; got {pipes}.")
         chosen = np.isin(self.events["pipe"], [PIPES.index(pipe) for pipe in pipes])
@@ -187,7 +187,7 @@ class Run:
         return union_length(self.events["start"][chosen], self.ready[chosen]) / self.chip.clock_mhz
 
     def overlap_us(self, first: str, second: str, core: int = 0) -> float:
-        """For how long two pipes of `core` both have work in flight."""
+        """For how long two pipes of `core` both have unfinished work."""
         apart = self.active_us(first, core=core) + self.active_us(second, core=core)
         return max(0.0, round(apart - self.active_us(first, second, core=core), 9))
 

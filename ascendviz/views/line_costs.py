@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ascendviz.model.explain import critical_path
-from ascendviz.model.lines import LineCost, cost_by_line, dearest
+from ascendviz.model.lines import LineCost, cost_by_line, costliest
 from ascendviz.model.record import PIPES
 from ascendviz.model.run import Run
 from ascendviz.views.listing import Line, listing
@@ -33,7 +33,7 @@ class LineCosts:
         #: Each line that issued an instruction, in the order in which they first ran.
         self.lines = cost_by_line(run, critical_path(run))
         #: Those on the critical path, the one with most of it first.
-        self.dearest = dearest(self.lines)
+        self.costliest = costliest(self.lines)
         #: The part of the critical path in which the scalar unit only issues instructions.
         self.issuing_us = max(0.0, run.reached_us - sum(cost.path_us for cost in self.lines))
         self._total_us = run.launch_us + run.reached_us
@@ -92,11 +92,11 @@ class LineCosts:
             return f'<tr><td colspan="5"></td>{source}</tr>'
         busiest = max(PIPES, key=lambda pipe: cost.busy_us.get(pipe, 0))
         cells = "".join(f"<td>{figure}</td>" for figure in self._figures(cost)[1:])
-        mark = ' class="av-dearest"' if cost in self.dearest[:1] else ""
+        mark = ' class="av-costliest"' if cost in self.costliest[:1] else ""
         return f"<tr{mark}>{self._bar(cost.path_us, PIPE_COLOURS[busiest])}{cells}{source}</tr>"
 
     def _bar(self, time_us: float, colour: str) -> str:
-        times = [*self._outside_the_lines().values(), *(c.path_us for c in self.dearest[:1])]
+        times = [*self._outside_the_lines().values(), *(c.path_us for c in self.costliest[:1])]
         width = f"{time_us / max(times):.0%}"
         fill = f"linear-gradient(to right, {colour}88 {width}, transparent {width})"
         return f'<td style="background-image:{fill}">{self._share(time_us)}</td>'

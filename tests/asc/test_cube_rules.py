@@ -49,6 +49,7 @@ def test_a_field_is_held_to_its_published_range(name, field):
         ("load_data", {"dst": ("A2", asc.half, 16)}, "512-byte boundary"),
         ("load_data", {"src": ("A1", asc.half, 8)}, "32-byte boundary"),
         ("load_data", {"src": ("A1", asc.int8, 0)}, "operands of one type"),
+        ("load_data", {"sid": 1}, "sid is reserved"),
         ("load_data", {"start_index": 16}, "tensor ends at 4096"),
         (
             "load_data",

@@ -34,7 +34,7 @@ def test_line_costs_lists_whole_functions_and_adds_up():
     run = added()
     costs = av.views.line_costs(run)
     assert sum(line.count for line in costs.lines) == len(run.events)
-    assert costs.dearest[0].site.text.startswith("DataCopy(")
+    assert costs.costliest[0].site.text.startswith("DataCopy(")
     assert "as generic kernels do" in costs.fragment()
     assert "uint32_t coreLength" not in costs.fragment()
 

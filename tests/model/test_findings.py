@@ -366,7 +366,9 @@ def test_a_race_is_told_once_with_its_count_lines_and_remedy():
     assert "MTE2 writes loaded[0:64] (slot 0)" in race.message
     assert race.remedy == (
         f"Add a V_MTE2 flag directly before line {wait.site.line + 1}: "
-        f"asc.set_flag(asc.HardEvent.V_MTE2, 5) and then asc.wait_flag(asc.HardEvent.V_MTE2, 5)."
+        f"event_id = asc.get_tpipe_ptr().fetch_event_id(asc.HardEvent.V_MTE2), "
+        f"asc.set_flag(asc.HardEvent.V_MTE2, event_id) and then "
+        f"asc.wait_flag(asc.HardEvent.V_MTE2, event_id)."
     )
 
 

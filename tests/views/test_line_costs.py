@@ -27,7 +27,7 @@ def test_the_lines_add_up_to_the_runs_totals(run):
     on_path = sum(line.path_us for line in costs.lines)
     assert on_path + costs.issuing_us + run.launch_us == pytest.approx(run.duration_us)
     assert 0 < costs.issuing_us <= why.path_us["S"] + 1e-9
-    assert why.lines == costs.dearest
+    assert why.lines == costs.costliest
 
 
 def test_each_line_is_the_sum_of_its_events(run):
@@ -44,7 +44,7 @@ def test_each_line_is_the_sum_of_its_events(run):
     assert dict(+got) == pytest.approx(dict(+expected))
 
 
-def test_the_line_that_was_made_slow_is_the_dearest():
+def test_the_line_that_was_made_slow_is_the_costliest():
     def body(x, z, ub):
         asc.data_copy(ub, x, 64)
         order("MTE2_V")
@@ -55,8 +55,8 @@ def test_the_line_that_was_made_slow_is_the_dearest():
 
     run = run_body(body)
     costs = av.views.line_costs(run)
-    assert costs.dearest[0].site.text.startswith("asc.sqrt")
-    assert f"Dearest lines: {costs.dearest[0].site} (" in repr(av.explain(run))
+    assert costs.costliest[0].site.text.startswith("asc.sqrt")
+    assert f"Costliest lines: {costs.costliest[0].site} (" in repr(av.explain(run))
     assert "asc.sqrt" in repr(costs)
     html = costs.fragment()
     assert "<script>" not in html

@@ -16,7 +16,7 @@ from ascendviz.model.checks.gm_caches import check_caches
 from ascendviz.model.checks.gm_log import GmLog
 from ascendviz.model.checks.gm_polls import Polls
 from ascendviz.model.checks.gm_races import Pairs, all_of, early_refills, unordered_pairs
-from ascendviz.model.checks.race_words import ID_BESIDE_QUEUES, Access
+from ascendviz.model.checks.race_words import HIGHEST_ID_BY_HAND, Access
 from ascendviz.model.findings import Kind, Words
 from ascendviz.model.interface import Machine
 from ascendviz.model.pieces import Cells, Pieces
@@ -56,7 +56,8 @@ def _read_first(pieces: Pieces, reads_output: Array, races: Pairs) -> Pairs:
 def _report_races(log: GmLog, cells: Cells, pairs: Pairs) -> None:
     is_repaired = log.is_auto_synced[pairs.earlier] | log.is_auto_synced[pairs.later]
     is_repaired &= log.same_core(pairs)
-    describe = partial(race_words.describe, flag_id=ID_BESIDE_QUEUES)
+    has_queues = any(core.has_queues for core in log.machine.logs)
+    describe = partial(race_words.describe, flag_id=None if has_queues else HIGHEST_ID_BY_HAND)
     for key, bug in log.bugs(pairs.only(~is_repaired)):
         refills = _as_early_refills(log, cells, bug)
         if len(refills.start):

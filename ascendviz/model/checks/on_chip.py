@@ -6,7 +6,7 @@ from functools import partial
 from ascendviz.model.checks import race_words
 from ascendviz.model.checks.history import ByteHistory, Clash, History, PatchHistory, PlainClash
 from ascendviz.model.checks.leftovers import Leftovers
-from ascendviz.model.checks.race_words import Access
+from ascendviz.model.checks.race_words import Access, FlagId
 from ascendviz.model.clock import Clock, advanced, merge
 from ascendviz.model.findings import Finding, Kind, Words
 from ascendviz.model.footprint import name_runs
@@ -27,7 +27,7 @@ class OnChipCheck:
         memory: LocalMemory,
         has_auto_sync: bool,
         clock_of: Callable[[int], Clock],
-        spare_flag_id: Callable[[int, int], int],
+        spare_flag_id: Callable[[int, int], FlagId],
     ) -> None:
         self._machine, self._record, self._findings = machine, machine.record, machine.findings
         self._core, self._memory, self._has_auto_sync = core, memory, has_auto_sync

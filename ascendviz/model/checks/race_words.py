@@ -5,8 +5,8 @@ from typing import NamedTuple
 from ascendviz.model.findings import Words
 from ascendviz.model.record import PIPES, S, Site
 
-# Programs may pick ids 0 to 5 by hand, and a queue takes the lowest that is free.
-ID_BESIDE_QUEUES = 5
+HIGHEST_ID_BY_HAND = 5  # programs may pick ids 0 to 5, and usually start from 0
+FlagId = int | None  # None asks the TPipe for an id, as a kernel with queues must
 
 
 class Access(NamedTuple):
@@ -21,7 +21,7 @@ class Access(NamedTuple):
         return f"{PIPES[self.pipe]} of {self.core}"
 
 
-def describe(elements: str, first: Access, second: Access, flag_id: int) -> Words:
+def describe(elements: str, first: Access, second: Access, flag_id: FlagId) -> Words:
     """A race on `elements`. Within a core, `first` is the one that was issued first."""
     if first.core != second.core:
         return _describe_across_cores(elements, first, second)
@@ -85,7 +85,7 @@ def describe_repair(first: Access, second: Access) -> Words:
     return f"Auto-sync added {_name_of_cure(first, second)} {place}.", ""
 
 
-def cure(first: Access, second: Access, flag_id: int) -> str:
+def cure(first: Access, second: Access, flag_id: FlagId) -> str:
     """The calls that order two accesses of one core, and where they go.
 
     A set with its wait right after it needs no priming, so it is right inside a loop too.
@@ -94,8 +94,11 @@ def cure(first: Access, second: Access, flag_id: int) -> str:
     if source == target:
         calls = f"`asc.pipe_barrier(asc.PipeID.PIPE_{source})`"
     else:
-        flag = f"asc.HardEvent.{source}_{target}, {flag_id}"
+        event = f"asc.HardEvent.{source}_{target}"
+        flag = f"{event}, {'event_id' if flag_id is None else flag_id}"
         calls = f"`asc.set_flag({flag})` and then `asc.wait_flag({flag})`"
+        if flag_id is None:
+            calls = f"`event_id = asc.get_tpipe_ptr().fetch_event_id({event})`, {calls}"
     is_same_function = first.site.function == second.site.function
     line = f"line {second.site.line}" if is_same_function else second.site
     return f"{_name_of_cure(first, second)} directly before {line}: {calls}"

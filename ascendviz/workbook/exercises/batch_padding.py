@@ -17,7 +17,7 @@ from ascendviz.workbook.exercises.grading import (
 )
 
 CHUNK = 49_152  # elements: two chunks fill UB
-LEAST_OVERLAP = 0.5  # of the time in which loads are in flight
+LEAST_OVERLAP = 0.5  # of the time in which loads are running
 
 
 @exercise

@@ -15,7 +15,7 @@ from ascendviz.workbook.exercises.grading import (
     own_step,
 )
 
-LEAST_OVERLAP = 0.6  # of the time in which loads are in flight
+LEAST_OVERLAP = 0.6  # of the time in which loads are running
 
 
 @exercise
