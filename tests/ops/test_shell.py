@@ -32,6 +32,13 @@ def test_plain_values_and_outputs_of_the_wrong_shape():
         op.verify_device({"y": np.zeros((3, 3), np.float16)}, **op.example("tiny"))
 
 
+@pytest.mark.parametrize("name", OPERATORS)
+def test_every_launch_of_a_case_gives_the_same_record(name):
+    op = getattr(av.ops, name)
+    runs = [op.simulate(**op.example("tiny"), chip="toy")[1] for _ in range(8)]
+    assert len({run.events.tobytes() for run in runs}) == 1
+
+
 def device_outputs(outputs):
     named = outputs._asdict()
     named |= {f"padded{b}": array for b, array in enumerate(named.pop("padded", []))}
