@@ -28,6 +28,7 @@ class Machine(Protocol):
     shared: dict[object, Any]  # what a library call keeps for all the cores of a launch
     reordering: Reordering | None  # only in a replay
     kernel_type: str | None  # as the kernel declares it, if it does
+    has_queues: bool  # whether any core that has ended had a queue
     now: float
     next_arrival: float  # when another device next writes to GM
 

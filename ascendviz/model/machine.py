@@ -39,7 +39,6 @@ class CoreLog:
     last_event: int = NONE
     end: float = 0.0
     buffers: list[Extent] = field(default_factory=list)
-    has_queues: bool = False
     granted: int = 0  # instructions
 
 
@@ -65,7 +64,7 @@ class Machine:
             self.reordering = Reordering(launch.overtaken, self.cross_core.snapshots)
         self.logs = [CoreLog() for _ in range(self.roster.size)]
         self.dropped: set[str] = set()  # the knock-outs that were reached
-        self.finished = False
+        self.finished = self.has_queues = False
         self.now = 0.0
 
         self._show_progress = show_progress
@@ -192,7 +191,7 @@ class Machine:
         log.end = core.end
         log.last_event = max(core.pipes, key=lambda pipe: pipe.done).last_done
         log.buffers = [buffer.extent for buffer in core.ub.buffers.values()]
-        log.has_queues = core.ub.has_queues
+        self.has_queues |= core.ub.has_queues
         core.release()
 
     def _arrival_cycle(self) -> float:

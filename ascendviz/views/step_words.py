@@ -85,11 +85,11 @@ def _work_sentence(run: Run, event: Event) -> str:
         return f"{pipe} touches no buffer."
     touch = (op.writes or op.reads)[0]
     elements = plural(op.size_bytes // touch.itemsize, f"{touch.dtype.name} element")
-    operand = ""
-    if isinstance(event.scalar, int | np.integer):
-        operand = f", with the number {event.scalar}"
-    elif np.isscalar(event.scalar):
-        operand = f", with the number {float(event.scalar):.7g}"
+    operand, is_number = "", np.isscalar(event.scalar)
+    if is_number:
+        is_whole = isinstance(event.scalar, int | np.integer)
+        digits = str(event.scalar) if is_whole else f"{float(event.scalar):.7g}"
+        operand = f", with the number {digits}"
     verb = "reads" if not op.writes else "computes" if op.reads else "fills"
     return f"{pipe} {verb} {elements} in {touch.buffer.memory}{operand}."
 

@@ -35,7 +35,8 @@ def test_plain_values_and_outputs_of_the_wrong_shape():
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_launch_of_a_case_gives_the_same_record(name):
     op = getattr(av.ops, name)
-    runs = [op.simulate(**op.example("tiny"), chip="toy")[1] for _ in range(8)]
+    chip = av.load_chip("910B1", cube_cores=2, vector_cores=4)
+    runs = [op.simulate(**op.example("tiny"), chip=chip)[1] for _ in range(8)]
     assert len({run.events.tobytes() for run in runs}) == 1
 
 

@@ -56,8 +56,8 @@ def _read_first(pieces: Pieces, reads_output: Array, races: Pairs) -> Pairs:
 def _report_races(log: GmLog, cells: Cells, pairs: Pairs) -> None:
     is_repaired = log.is_auto_synced[pairs.earlier] | log.is_auto_synced[pairs.later]
     is_repaired &= log.same_core(pairs)
-    has_queues = any(core.has_queues for core in log.machine.logs)
-    describe = partial(race_words.describe, flag_id=None if has_queues else HIGHEST_ID_BY_HAND)
+    flag_id = None if log.machine.has_queues else HIGHEST_ID_BY_HAND
+    describe = partial(race_words.describe, flag_id=flag_id)
     for key, bug in log.bugs(pairs.only(~is_repaired)):
         refills = _as_early_refills(log, cells, bug)
         if len(refills.start):
