@@ -149,6 +149,13 @@ def test_printf_goes_through_python(capsys):
     assert capsys.readouterr().out == "core 0 has 2.5\ncore 1 has 2.5\n"
 
 
+def test_an_element_can_be_printed_and_auto_copies_it(capsys):
+    x = np.array([30, 7, 0, 0], np.int32)
+    run = launch("elements", x)
+    assert (x.tolist(), run.findings) == ([5, 8, 31, 6], [])
+    assert capsys.readouterr().out == "x has 30\n5 and 8\n"
+
+
 def test_a_finding_speaks_cpp():
     [race] = launch("unordered", np.zeros(64, np.float32)).findings
     load, use = race.sites

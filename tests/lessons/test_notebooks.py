@@ -23,6 +23,7 @@ def test_a_lesson_keeps_the_text_outputs_that_nbval_compares(lesson):
             assert cell.execution_count, "nbval skips a cell with no count: run make refresh"
             for output in cell.outputs:
                 assert output.get("name") != "stderr"
+                assert "../docs/" not in str(output), "only a Markdown cell's links are rewritten"
                 assert set(output.get("data", {})) <= {"text/plain", "text/markdown"}
 
 

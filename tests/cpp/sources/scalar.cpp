@@ -136,3 +136,16 @@ __global__ __aicore__ void unordered(GM_ADDR x) {
     Load(row, xGm);  // calls the wrapper
     Exp(row, row, 64);  // too early
 }
+
+__global__ __vector__ void elements(__gm__ int32_t *x) {
+    AscendC::GlobalTensor<int32_t> gm;
+    gm.SetGlobalBuffer(x);
+    AscendC::printf("%s has %d\n", "x", gm(0));
+    auto first = gm(0);
+    gm(0) = 5;
+    first += 1;
+    gm(1)++;
+    gm(2) = first;
+    gm(3) = min(gm(0), gm(1)) + 1;
+    printf("%d and %d\n", gm(0), gm(1));
+}

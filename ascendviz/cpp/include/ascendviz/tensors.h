@@ -36,30 +36,58 @@ inline int GetShapeSize(const ShapeInfo &info) {
 
 namespace ascendviz {
 
-// What tensor(i) gives: it reads the element when it is used, and writes it when it is assigned.
+// What tensor(i) gives, in place of the chip's T&. It reads the element when it is used, and writes
+// it when it is assigned. A copy, as in `auto x = tensor(i)`, reads at once and is then only a value.
 template <class Tensor, class T>
-struct Element {
-    Tensor tensor;
-    int64_t index;
+class Element {
+public:
+    Element() = default;
+    Element(const Element &other) : is_copy_(true), value_(other.get()) {}
+    Element &point_at(const Tensor &tensor, int64_t index) {
+        tensor_ = tensor;
+        index_ = index;
+        return *this;
+    }
 
-    T get() const { return call<T>(".get_value", tensor, Changing<int64_t>{index}); }
+    T get() const {
+        return is_copy_ ? value_ : call<T>(".get_value", tensor_, Changing<int64_t>{index_});
+    }
     operator T() const { return get(); }
     template <class Other>
         requires std::is_class_v<T> && std::is_arithmetic_v<Other>
     explicit operator Other() const { return get(); }
-    T operator=(T value) const {
-        call(".set_value", tensor, Changing<int64_t>{index}, Changing<T>{value});
+    T operator=(T value) {
+        if (is_copy_) value_ = value;
+        else call(".set_value", tensor_, Changing<int64_t>{index_}, Changing<T>{value});
         return value;
     }
-    T operator=(const Element &other) const { return *this = other.get(); }
-    T operator+=(T value) const { return *this = get() + value; }
-    T operator-=(T value) const { return *this = get() - value; }
-    T operator*=(T value) const { return *this = get() * value; }
-    T operator/=(T value) const { return *this = get() / value; }
-    T operator++() const { return *this += 1; }
-    T operator++(int) const { return (*this += 1) - 1; }
+    T operator=(const Element &other) { return *this = other.get(); }
+    T operator+=(T value) { return *this = get() + value; }
+    T operator-=(T value) { return *this = get() - value; }
+    T operator*=(T value) { return *this = get() * value; }
+    T operator/=(T value) { return *this = get() / value; }
+    T operator|=(T value) { return *this = get() | value; }
+    T operator&=(T value) { return *this = get() & value; }
+    T operator++() { return *this += 1; }
+    T operator--() { return *this -= 1; }
+    T operator++(int) { return (*this += 1) - 1; }
+    T operator--(int) { return (*this -= 1) + 1; }
     void send() const { ascendviz::send(get()); }
+
+private:
+    Tensor tensor_;
+    int64_t index_ = 0;
+    bool is_copy_ = false;
+    T value_{};
 };
+
+// C's printf cannot take an Element, so the one below gives it the element's value.
+template <class T>
+const T &value_of(const T &plain) { return plain; }
+template <class Tensor, class T>
+T value_of(const Element<Tensor, T> &element) { return element.get(); }
+template <class T>
+concept IsElement = requires { &T::point_at; };
 
 class Tensor {
 public:
@@ -105,7 +133,15 @@ protected:
 
 }  // namespace ascendviz
 
+template <class... Values>
+    requires(ascendviz::IsElement<Values> || ...)
+int printf(const char *format, const Values &...values) {
+    return printf(format, ascendviz::value_of(values)...);
+}
+
 namespace AscendC {
+
+using ::printf;
 
 template <class T>
 class LocalTensor : public ascendviz::Local {
@@ -127,7 +163,11 @@ public:
         rest.offset_ += index * int64_t(sizeof(T));
         return rest;
     }
-    ascendviz::Element<LocalTensor, T> operator()(int64_t index) const { return {*this, index}; }
+    // It returns a reference, so that `auto` makes a copy. The caller's frame holds `element`.
+    using Element = ascendviz::Element<LocalTensor, T>;
+    Element &operator()(int64_t index, Element &&element = {}) const {
+        return element.point_at(*this, index);
+    }
     T GetValue(int64_t index) const { return (*this)(index).get(); }
     template <class = void>
     void SetValue(int64_t index, T value) const {
@@ -183,7 +223,10 @@ public:
         rest.offset_ += index * int64_t(sizeof(T));
         return rest;
     }
-    ascendviz::Element<GlobalTensor, T> operator()(int64_t index) const { return {*this, index}; }
+    using Element = ascendviz::Element<GlobalTensor, T>;
+    Element &operator()(int64_t index, Element &&element = {}) const {  // as for a LocalTensor
+        return element.point_at(*this, index);
+    }
     T GetValue(int64_t index) const { return (*this)(index).get(); }
     void SetValue(int64_t index, T value) const { (*this)(index) = value; }
 

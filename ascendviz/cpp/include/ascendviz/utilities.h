@@ -57,7 +57,6 @@ constexpr T abs(T value, None...) {
 
 namespace AscendC {
 
-using ::printf;
 using QuePosition = TPosition;
 using TEventID = int8_t;
 struct int4b_t {  // named by many kernels, in branches for other types
