@@ -1,24 +1,24 @@
 """How long a control takes from a change to its picture, and each view of a million events."""
 
 import gc
-import linecache
 import sys
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from statistics import median
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
-from measure import best_seconds, seconds, table
+from measure import DOCS, best_seconds, seconds, table
 from tiled_add import TILE, add
 
 import ascendviz as av
-from ascendviz.cpp.magic import run_cell
 from ascendviz.views.explore import Explorer
 from ascendviz.views.picture import Picture, png
 from ascendviz.workbook import lessons
+
+sys.path.append(str(DOCS.parent / "tests"))
+from lesson_cells import execute
 
 
 def steps_of(lesson):
@@ -31,13 +31,8 @@ def steps_of(lesson):
 
     with patch.object(Explorer, "__init__", record), redirect_stdout(StringIO()):
         for number, cell in enumerate(lessons.read(lessons.find(lesson)).cells):
-            if cell.cell_type == "code" and cell.source.startswith("%%ascendc"):
-                options, _, code = cell.source.removeprefix("%%ascendc").partition("\n")
-                run_cell(SimpleNamespace(push=names.update), options, code)
-            elif cell.cell_type == "code":
-                file = f"<cell {number}>"
-                linecache.cache[file] = (0, None, cell.source.splitlines(True), file)
-                exec(compile(cell.source, file, "exec"), names)
+            if cell.cell_type == "code":
+                execute(cell.source, f"<cell {number}>", names)
             while made:
                 control = made.pop()
                 slider = control.slider

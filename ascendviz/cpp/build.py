@@ -38,7 +38,6 @@ _USERS_CODE = [
     *["-O0", "-ffp-contract=off", "-fno-strict-return", "-w"],
     # Our parameter structs have wide fields, so what is narrowing on the chip cannot be told.
     "-Wno-c++11-narrowing",
-    "-Wno-missing-template-arg-list-after-template-kw",
     "-Wno-c++11-narrowing-const-reference",
     "-Wno-missing-template-arg-list-after-template-kw",  # CANN's older clang takes it
     # A variable that nothing has set holds the same nonsense in every run.
