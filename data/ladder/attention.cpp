@@ -3,9 +3,9 @@
 
 // The flags: S is in GM, P is in GM, and P @ V is in GM.
 constexpr int32_t SCORED = 0, WEIGHTED = 1, MIXED = 2;
-// A head's size; the queries of a block, and of a vector core.
+// A head's size; the queries of an AI Core, and of a vector core.
 constexpr int32_t HEAD = 64, BAND = 128, PART = 64;
-constexpr int32_t ROOM = 65536;  // the elements of each workspace that belong to one block
+constexpr int32_t ROOM = 65536;  // the elements of each workspace that belong to one AI Core
 
 __aicore__ inline void CubeSide(__gm__ half *q, __gm__ half *kt, __gm__ half *v,
                                 __gm__ float *floats, __gm__ half *halves, int32_t queries,

@@ -6,8 +6,8 @@ from ascendviz import asc
 from ascendviz.tiling import ceil_div
 
 SCORED, WEIGHTED, MIXED = 0, 1, 2  # the flags: S is in GM, P is in GM, and P @ V is in GM
-HEAD, BAND, PART = 64, 128, 64  # a head's size; the queries of a block, and of a vector core
-ROOM = 65_536  # the elements of each workspace that belong to one block
+HEAD, BAND, PART = 64, 128, 64  # a head's size; the queries of an AI Core, and of a vector core
+ROOM = 65_536  # the elements of each workspace that belong to one AI Core
 
 
 def attention_tiling(queries, keys, chip):

@@ -161,7 +161,7 @@ def test_spoiling_an_input_fails():
 
 @pytest.mark.parametrize("plan", [None, (), (0, 8, 8), (2.0, 8, 8), (10**6, 8, 8)])
 def test_a_tiling_without_blocks_is_explained(plan):
-    assert "number of blocks" in failure("add", answer("add")[0], lambda *_: plan)
+    assert "must return the blockDim" in failure("add", answer("add")[0], lambda *_: plan)
 
 
 def test_an_answer_that_is_not_a_pair_is_explained():

@@ -31,7 +31,7 @@ from ascendviz.workbook.prose import Prose, say
 #: So few cores cannot use up GM's bandwidth, so the time shows how well each of them works.
 CHIP = load_chip("910B1", cube_cores=2, vector_cores=4)
 PAR_OVER_SOLUTION = 1.2  #: par, as a multiple of the solution's time
-WORKSPACE_ELEMENTS = 65_536  # for each block
+WORKSPACE_ELEMENTS = 65_536  # for each AI Core
 MOST_BLOCKS = 256
 MOST_INSTRUCTIONS = 100_000  # on one core: far more than any answer near par needs
 LINE_WIDTH = 88  # of a message, which follows "Not yet: "
@@ -110,7 +110,7 @@ class Rung:
         if not isinstance(blocks, Integral) or not 1 <= int(blocks) <= MOST_BLOCKS:
             raise Wrong(
                 f"{self._case(shape)}, your tiling function returns {plan!r}. It must return the "
-                f"number of blocks, from 1 to {MOST_BLOCKS}, and then any arguments of your own."
+                f"blockDim, from 1 to {MOST_BLOCKS}, and then any arguments of your own."
             )
         z = np.zeros_like(problem.want)
         arrays = [*(array.copy() for array in problem.inputs), z]
@@ -120,7 +120,7 @@ class Rung:
             kernel.bind(*arguments)
         except TypeError as error:
             given = f"{len(arrays) + len(spaces)} arrays, then {', '.join(self.sizes)}"
-            own = f"the {plural(len(numbers), 'value')} that your tiling returns after the blocks"
+            own = f"the {plural(len(numbers), 'value')} that your tiling returns after the blockDim"
             raise Wrong(f"{error}\nThe kernel is given {given}, and then {own}.") from None
         run = launch(
             kernel,
