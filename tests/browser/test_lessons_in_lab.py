@@ -12,6 +12,7 @@ from ascendviz.workbook import lessons
 
 pytestmark = pytest.mark.browser
 PLAYGROUND = "<control: a playground for "
+WITH_A_PLAYGROUND = "02", "04", "05", "06", "07", "09", "10", "11"
 
 
 def outputs_showing(cells, kind):
@@ -46,7 +47,10 @@ def test_after_the_last_cell_every_control_works(lesson, page, site, lab):
     wanted = frames_drawn_in_order(page, site, lesson)
     cells = lab.run(lesson)
     assert wanted
-    for (number, text), frames in zip(outputs_showing(cells, "control"), wanted, strict=True):
+    controls = outputs_showing(cells, "control")
+    if lesson.startswith(WITH_A_PLAYGROUND):
+        assert any(text.startswith(PLAYGROUND) for _, text in controls)
+    for (number, text), frames in zip(controls, wanted, strict=True):
         print(f"cell {number}: {text}")  # pytest shows it on a failure
         if text.startswith(PLAYGROUND):
             names = text.removeprefix(PLAYGROUND).removesuffix(">").split(", ")

@@ -51,3 +51,20 @@ def test_a_lesson_can_be_downloaded_and_its_code_copied(page, site):
     assert lessons.read(site / "lessons" / link) == lessons.fresh_copy(lessons.find("02_tiling"))
     assert page.locator(".cell_input .copybtn").count()
     assert "put your answer" not in page.content()
+
+
+def test_on_a_phone_a_slider_stays_when_its_picture_is_scrolled(page, site):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((site / "lessons/03_pipelines.html").as_uri())
+    control = page.locator(".explore").first
+    control.locator("img:visible").evaluate("image => image.scrollIntoView({inline: 'end'})")
+    expect(control.locator("input")).to_be_in_viewport(ratio=1)
+    assert control.locator("img:visible").bounding_box()["x"] < -200
+
+
+def test_on_a_phone_a_line_shows_with_its_costs(page, site):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((site / "lessons/16_tuning.html").as_uri())
+    boxes = [cell.bounding_box() for cell in page.locator(".av-dearest").first.locator("td").all()]
+    assert len(boxes) == 7
+    assert all(box["x"] >= 0 and box["x"] + box["width"] <= 390 for box in boxes)
