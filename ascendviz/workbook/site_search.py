@@ -68,7 +68,8 @@ def _terms(glossary: nodes.document) -> list[IndexEntry]:
             texts = [cell.astext() for title, cell in cells if title.astext() in COLUMNS_OF_NAMES]
             names = [name for text in texts for name in re.split("[,;] ", text.lower()) if name]
             if names:
-                row["ids"].append(anchor := f"term-{len(entries)}")
+                anchor = nodes.make_id(f"{table.parent['ids'][0]} {names[0]}")
+                row["ids"].append(anchor)
                 entries += [("single", name, anchor, "main", None) for name in names]
     return entries
 
