@@ -62,13 +62,16 @@ def _terms(glossary: nodes.document) -> list[IndexEntry]:
     """Give each row an anchor, and return a main entry of the index for each of its names."""
     entries: list[IndexEntry] = []
     for table in glossary.findall(nodes.table):
+        section = table.parent
+        while not isinstance(section, nodes.section):  # the theme wraps each table
+            section = section.parent
         header, *rows = table.findall(nodes.row)
         for row in rows:
             cells = zip(header.children, row.children, strict=True)
             texts = [cell.astext() for title, cell in cells if title.astext() in COLUMNS_OF_NAMES]
             names = [name for text in texts for name in re.split("[,;] ", text.lower()) if name]
             if names:
-                anchor = nodes.make_id(f"{table.parent['ids'][0]} {names[0]}")
+                anchor = nodes.make_id(f"{section['ids'][0]} {names[0]}")
                 row["ids"].append(anchor)
                 entries += [("single", name, anchor, "main", None) for name in names]
     return entries
