@@ -65,6 +65,7 @@ def test_on_a_phone_a_slider_stays_when_its_picture_is_scrolled(page, site):
 def test_on_a_phone_a_line_shows_with_its_costs(page, site):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((site / "lessons/16_tuning.html").as_uri())
-    boxes = [cell.bounding_box() for cell in page.locator(".av-dearest").first.locator("td").all()]
+    cells = page.locator(".av-costliest").first.locator("td").all()
+    boxes = [cell.bounding_box() for cell in cells]
     assert len(boxes) == 7
     assert all(box["x"] >= 0 and box["x"] + box["width"] <= 390 for box in boxes)
