@@ -57,7 +57,8 @@ def test_on_a_phone_a_slider_stays_when_its_picture_is_scrolled(page, site):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((site / "lessons/03_pipelines.html").as_uri())
     control = page.locator(".explore").first
-    control.locator("img:visible").evaluate("image => image.scrollIntoView({inline: 'end'})")
+    place = {"inline": "end", "block": "center", "behavior": "instant"}
+    control.locator("img:visible").evaluate("(image, place) => image.scrollIntoView(place)", place)
     expect(control.locator("input")).to_be_in_viewport(ratio=1)
     assert control.locator("img:visible").bounding_box()["x"] < -200
 
