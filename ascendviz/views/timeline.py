@@ -148,7 +148,7 @@ def _busy_line(trace: Trace, core: int, name: str) -> str:
     if len(shares) > 1:
         shares.pop("S", None)  # it only issues, and the line is short of room
     listed = [f"{pipe} {share:.0%}" for pipe, share in shares.items()]
-    return f"Time that each pipe of {name} is active, latency included: {', '.join(listed[:6])}."
+    return f"Active time of {name}, latency included: {', '.join(listed[:6])}."
 
 
 def _whole_window(trace: Trace) -> tuple[float, float]:
