@@ -289,6 +289,7 @@ class Decoder:
             queue_buffers=tuple(dict.fromkeys(held)),
             flaws=self.flaws,
             gm_span=transfer.footprint.end if transfer else 0,
+            gm_shape=(int(transfer.mode), *transfer.footprint[1:]) if transfer else (),
             is_linked=self._is_linked,
         )
 

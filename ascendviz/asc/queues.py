@@ -91,10 +91,18 @@ class TQueBind:
     def alloc_tensor(self, dtype: DataType) -> LocalTensor:
         """Take the next free buffer. The producing pipe waits until its last user is done."""
         core, buffers = calling_core(), self._buffers
-        for place, buffer in enumerate(buffers, 1):
+        if not buffers or buffers[0].state[core.row] is not FREE:
+            self._skip_to_a_free_buffer(core)
+        buffer = buffers[0]
+        buffers.rotate(-1)  # the next search starts after this one
+        return self._take(core, buffer, dtype, buffer)
+
+    def _skip_to_a_free_buffer(self, core: Core) -> None:
+        buffers = self._buffers
+        for place, buffer in enumerate(buffers):
             if buffer.state[core.row] is FREE:
-                buffers.rotate(-place)  # the next search starts after this one
-                return self._take(core, buffer, dtype, buffer)
+                buffers.rotate(-place)
+                return
         self._misuse(
             f"`alloc_tensor` finds no free buffer among the {len(buffers)} of {self._name}. On "
             f"the chip it would spin for ever.",

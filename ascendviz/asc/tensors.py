@@ -280,12 +280,11 @@ class LocalTensor:
     def get_value(self, index: int) -> Any:
         """Read one element on the scalar unit."""
         core, place = calling_core(), self[index]
-        _issue_scalar_access(core, decoded(core, _decode_scalar_read, place), None)
+        instruction, element = decoded(core, _decode_scalar_read, place)
+        _issue_scalar_access(core, instruction, None)
         value = UNKNOWN
         if core.values or not core.ub.skipped[place.offset]:
-            value = (
-                core.ub.bytes[place.offset :][: self.dtype.itemsize].view(self.dtype.dtype).item()
-            )
+            value = element.item(core.row)
         after_scalar_read(core, place.offset, value)
         return run_time(value, self.dtype)
 
@@ -340,10 +339,11 @@ def _issue_scalar_access(core: Core, instruction: Instruction, scalar: Any) -> N
     core.execute(instruction, scalar)
 
 
-def _decode_scalar_read(core: Core, place: LocalTensor) -> Instruction:
+def _decode_scalar_read(core: Core, place: LocalTensor) -> tuple[Instruction, Array]:
+    """The instruction, and a view of the element on every core."""
     decoder = Decoder(core, "get_value")
-    decoder.read(place, 1, align=place.dtype.itemsize)
-    return decoder.finish(S, do_nothing, core.chip.costs.scalar_access_cycles)
+    element = decoder.read(place, 1, align=place.dtype.itemsize)
+    return decoder.finish(S, do_nothing, core.chip.costs.scalar_access_cycles), element
 
 
 def _decode_scalar_write(core: Core, name: str, place: LocalTensor) -> Instruction:

@@ -195,14 +195,18 @@ class Core:
                 use = f"`{instruction.op.name}` uses a tensor of {buffer.extent.name}"
                 message = f"{use} {buffer.state[self.row].value}."
                 self.report(Kind.QUEUE_MISUSE, message, QUEUE_ORDER, buffer.family)
-        for flaw in instruction.flaws:
-            self.report(flaw.kind, flaw.message, flaw.remedy, *flaw.about)
+        if instruction.flaws:
+            self._report_flaws(instruction)
         pipe, scalar = self.pipes[instruction.pipe], self.scalar
         if pipe.parked or not next(self._allowance, None):
             self.issue(pipe, pipe.run, instruction, operand)
         else:  # the same as `issue`, written out for speed
             scalar.free += self._issue_cycles
             pipe.run(instruction, self.site, scalar.free, operand)
+
+    def _report_flaws(self, instruction: Instruction) -> None:
+        for flaw in instruction.flaws:
+            self.report(flaw.kind, flaw.message, flaw.remedy, *flaw.about)
 
     def report(self, kind: Kind, message: str, remedy: str, *about: Hashable) -> None:
         """Note a fault in the instruction that is about to be issued."""
@@ -303,6 +307,7 @@ class Core:
         clock = [self.record.count] * EPOCH + [self.scalar.clock[EPOCH]]
         joins = [pipe.last for pipe in others]
         self.scalar.stall(op, self.site, clock, slowest.done, slowest.last_done, joins)
+        self.checks.settle()
 
     def _refuse_held_sets(self) -> None:
         """Report a hang if a flag is set twice: the second set cannot finish before a wait."""

@@ -42,6 +42,7 @@ class Instruction:
     queue_buffers: tuple[Buffer, ...]  # its buffers that belong to a queue
     flaws: list[Flaw]  # reported at every issue
     gm_span: int  # from its first byte in GM to its last; 0 if it stays on chip
+    gm_shape: tuple[int, ...]  # its mode, length, pitch and rows in GM; empty if it stays on chip
     is_linked: bool  # whether all its patches are: see `Patches.link`
     flow: Flow | None = None  # without one, reading leftovers is a finding: see `checks.leftovers`
     writes_leftovers: bool = False  # whether it leaves some of what it writes undefined

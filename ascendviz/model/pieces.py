@@ -88,7 +88,7 @@ class Cells:
         self._group_sizes = np.diff(self._group_starts, append=len(accesses))
 
         # For every row: its group's number, and its two edges. Stretch i starts at edge i.
-        footprint, start, end = addressed_rows(accesses[self._grouped[is_first]], regions)
+        footprint, start, end = addressed_rows(accesses.take(self._grouped[is_first]), regions)
         edges = np.sort(np.concatenate([start, end]))
         self._edges = edges[starts_anew(edges)]
         first_edge, last_edge = self._edges.searchsorted(start), self._edges.searchsorted(end)

@@ -31,7 +31,7 @@ from ascendviz.model.interface import Machine
 from ascendviz.model.record import NONE, PIPES, Mode, Op, Role, V, pack_access, pack_event
 
 Action = Callable[[Any, int, float, Any], None]  # takes the other fields of a `Parked`
-_READ = Mode.READ  # kept here, because it is slow to look up an Enum's member
+_READ = Mode.READ.value  # kept here, because it is slow to look up an Enum's member
 
 
 class Parked(NamedTuple):
@@ -143,7 +143,7 @@ class Pipe:
         if instruction.find_reads:
             self._check_found_reads(instruction.find_reads(self.row), event, site)
         if instruction.gm_span:
-            self._log_access(instruction.op, event, operand)
+            self._log_access(instruction, event, operand)
         elif operand is not None:
             record.scalars.add(event, operand)
 
@@ -162,16 +162,16 @@ class Pipe:
             self.machine.findings.add(flaw.kind, [site], [self.core], words, (event,))
         self.clock = self.checks.check(reads, self.clock, event, site)
 
-    def _log_access(self, op: Op, event: int, place: Any) -> None:
+    def _log_access(self, instruction: Instruction, event: int, place: Any) -> None:
         """Record an access to GM. It is checked at the end, when all cores' accesses are known."""
-        mode, (_, length, pitch, rows) = op.transfer  # type: ignore[misc]
+        mode, length, pitch, rows = instruction.gm_shape
         self.record.access_bytes += pack_access(
             event,
             self.core,
             place.region.number,
             self.index,
             mode,
-            place.bypasses_l2[mode is not _READ],  # a pair: for reads, and for writes
+            place.bypasses_l2[mode != _READ],  # a pair: for reads, and for writes
             place.offset,
             length,
             pitch,

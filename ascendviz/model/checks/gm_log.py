@@ -31,7 +31,7 @@ class GmLog:
         allocations = {region.allocation for region in suspects}
         is_suspect = np.array([region.allocation in allocations for region in self.regions], bool)
 
-        self.accesses = accesses = accesses[is_suspect[accesses["region"]]]
+        self.accesses = accesses = accesses.compress(is_suspect[accesses["region"]])
         self.sites = machine.record.events()["site"][accesses["event"]]
         self.is_scalar = accesses["pipe"] == S
         self.is_read = accesses["mode"] == Mode.READ

@@ -42,16 +42,23 @@ class PatchHistory:
     """The uses of each patch that this core has touched.
 
     A write either is ordered after every earlier access that it overlaps, or is reported as a
-    race. In both cases, the patches that lie wholly inside it can be forgotten. That keeps the
-    table short.
+    race. In both cases, the patches that lie wholly inside it can no longer be in a race. Nor can
+    any patch, once every pipe has finished. That keeps the searches short.
     """
 
     def __init__(self) -> None:
-        # These are the patches that it remembers. The tables below also hold forgotten ones.
-        self.written: set[Patch] = set()
-        self.read: set[Patch] = set()
         self.writer: dict[Patch, tuple[int, int]] = {}  # the event and pipe of the last write
         self.readers: dict[Patch, dict[int, int]] = {}  # each pipe's last read since that
+        # The patches whose entries in those tables can still be in a race.
+        self.written: set[Patch] = set()
+        self.read: set[Patch] = set()
+        self.settled: set[Patch] = set()  # written, and finished: they matter only for `unwritten`
+
+    def settle(self) -> None:
+        """Every pipe now knows that every access so far has finished."""
+        self.settled |= self.written
+        self.written.clear()
+        self.read.clear()
 
     def clashes(
         self, instruction: Instruction, clock: Clock, event: int | None = None
@@ -62,29 +69,24 @@ class PatchHistory:
         """
         found = []
         for patch, writes in instruction.uses:
-            # What lies between these two bytes is overwritten now, and can be forgotten.
-            low = high = patch.start
-            if writes and patch.is_solid and event is not None:
-                high = patch.end
             for old in patch.overlaps & self.written:
                 write, pipe = self.writer[old]
                 if write > clock[pipe]:
                     found.append((write, pipe, old, True, patch, writes))
-                if old.end <= high and low <= old.start and old is not patch:
+                if writes and old is not patch and event is not None and patch.covers(old):
                     self.written.remove(old)
             if writes:
                 for old in patch.overlaps & self.read:
                     for pipe, read in self.readers[old].items():
                         if read > clock[pipe]:
                             found.append((read, pipe, old, False, patch, True))
-                    if old.end <= high and low <= old.start:
+                    if event is not None and (old is patch or patch.covers(old)):
                         self.read.remove(old)
         if event is None:
             return found
         for patch, writes in instruction.uses:
             if writes:
                 self.written.add(patch)
-                self.read.discard(patch)
                 self.writer[patch] = event, instruction.pipe
             elif patch in self.read:
                 self.readers[patch][instruction.pipe] = event
@@ -95,7 +97,7 @@ class PatchHistory:
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
-        above = (patch for patch in self.written if patch.end > limit)
+        above = (patch for patch in self.writer if patch.end > limit)
         return max(above, key=self.writer.__getitem__, default=None)
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:
@@ -104,7 +106,7 @@ class PatchHistory:
         `part` lies within `patch`. The result is None if all its bytes were written.
         """
         written = []
-        for old in patch.overlaps & self.written:
+        for old in (patch.overlaps & self.written) | (patch.overlaps & self.settled):
             if self.writer[old][0] >= since:
                 if old is patch or old.covers(patch):
                     return None
@@ -134,12 +136,15 @@ class ByteHistory:
         blank = partial(np.full, layout.own.stop, NONE, np.int64)
         self._stamps: dict[tuple[int, bool], Array] = defaultdict(blank)  # by pipe and "wrote"
         self._latest: dict[tuple[int, bool], int] = defaultdict(int)  # the last event in each
-        for patch in so_far.written:
+        for patch in so_far.written | so_far.settled:
             event, pipe = so_far.writer[patch]
             self._stamp(patch, pipe, True, event)
         for patch in so_far.read:
             for pipe, event in so_far.readers[patch].items():
                 self._stamp(patch, pipe, False, event)
+
+    def settle(self) -> None:
+        """Nothing to do: `clashes` already skips a pipe that has finished."""
 
     def _stamp(self, patch: Patch, pipe: int, wrote: bool, event: int) -> None:
         stamps = patch.footprint.view(self._stamps[pipe, wrote])

@@ -41,6 +41,10 @@ class OnChipCheck:
             self._history = ByteHistory(self._memory.layout, self._history)
         return self._history
 
+    def settle(self) -> None:
+        """Every pipe now knows that all of the core's work so far has finished."""
+        self._history.settle()
+
     def written_above(self, limit: int, instruction: Instruction) -> Patch | None:
         """A patch that reaches past byte `limit`, which this core has written or is about to."""
         own = (patch for patch in instruction.writes if patch.footprint.end > limit)

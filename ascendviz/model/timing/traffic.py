@@ -48,12 +48,17 @@ def _brought_in(chip: Chip, accesses: Array, chosen: Array, regions: list[Region
     missed = np.zeros(len(chosen))
     previous = np.full(len(chosen), NONE)  # the last access with the same footprint
     for batch in _by_allocation(accesses, chosen, regions):
-        some = accesses[chosen[batch]]
+        some = accesses.take(chosen[batch])  # for records, much quicker than indexing
         some["event"] = batch  # so that pieces are sorted by time
         order, is_first = number_footprints(some)
         repeats = np.flatnonzero(~is_first)
         previous[batch[order[repeats]]] = batch[order[repeats - 1]]
-        firsts = some[order[is_first]]
+        firsts = some.take(order[is_first])
+        is_alone = _is_alone(firsts, regions)
+        missed[firsts["event"][is_alone]] = sizes(firsts)[is_alone]
+        firsts = firsts.compress(~is_alone)
+        if not len(firsts):
+            continue
         cells = Cells(firsts, regions)
         for pieces in cells.batches():
             new = pieces.only(pieces.is_first)
@@ -61,6 +66,25 @@ def _brought_in(chip: Chip, accesses: Array, chosen: Array, regions: list[Region
     if missed.sum() > chip.l2_bytes and (previous != NONE).any():
         _add_evictions(chip, missed, previous, sizes(accesses)[chosen])
     return missed
+
+
+def _is_alone(accesses: Array, regions: list[Region]) -> Array:
+    """Whether each access lies in its array, and has no byte in common with any other.
+
+    This quick test looks only at first and last bytes. It settles most of a streaming kernel.
+    """
+    rows, length, pitch, offset = (accesses[name] for name in ("rows", "length", "pitch", "offset"))
+    reach = offset + (rows - 1) * pitch + length
+    base, size = np.array([(region.address, region.size) for region in regions]).T
+    is_alone: Array = (offset >= 0) & (reach <= size[accesses["region"]])
+    is_alone &= (rows == 1) | (pitch >= length)
+
+    start, end = base[accesses["region"]] + offset, base[accesses["region"]] + reach
+    order = np.argsort(start)
+    has_gap = start[order[1:]] >= np.maximum.accumulate(end[order[:-1]])
+    is_alone[order[1:]] &= has_gap
+    is_alone[order[:-1]] &= has_gap
+    return is_alone
 
 
 def _by_allocation(accesses: Array, chosen: Array, regions: list[Region]) -> Iterator[Array]:
