@@ -114,8 +114,12 @@ class Cells:
         change = np.zeros(len(self._edges), np.uint64)
         np.add.at(change, first_edge, tags[footprint])
         np.subtract.at(change, last_edge, tags[footprint])
-        _, first, which = np.unique(change.cumsum()[:-1], return_index=True, return_inverse=True)
-        cell_of: Array = first[which]
+        sums = change.cumsum()[:-1]
+        order = np.argsort(sums)  # `np.unique` would use a stable sort, which is much slower
+        is_new = starts_anew(sums[order])
+        firsts = np.minimum.reduceat(order, np.flatnonzero(is_new))
+        cell_of = np.empty_like(order)
+        cell_of[order] = firsts[is_new.cumsum() - 1]
         return cell_of
 
     def batches(self) -> Iterator[Pieces]:

@@ -75,11 +75,12 @@ def _is_alone(accesses: Array, regions: list[Region]) -> Array:
     """
     rows, length, pitch, offset = (accesses[name] for name in ("rows", "length", "pitch", "offset"))
     reach = offset + (rows - 1) * pitch + length
-    base, size = np.array([(region.address, region.size) for region in regions]).T
-    is_alone: Array = (offset >= 0) & (reach <= size[accesses["region"]])
+    base = np.array([region.address for region in regions], np.int64)[accesses["region"]]
+    size = np.array([region.size for region in regions], np.int64)[accesses["region"]]
+    is_alone: Array = (offset >= 0) & (reach <= size)
     is_alone &= (rows == 1) | (pitch >= length)
 
-    start, end = base[accesses["region"]] + offset, base[accesses["region"]] + reach
+    start, end = base + offset, base + reach
     order = np.argsort(start)
     has_gap = start[order[1:]] >= np.maximum.accumulate(end[order[:-1]])
     is_alone[order[1:]] &= has_gap
