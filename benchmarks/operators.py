@@ -16,7 +16,7 @@ from statistics import geometric_mean
 
 THIS_CHECKOUT = Path(__file__).resolve().parent.parent
 FIRST_RELEASE = "4c04676"  # the commit of 0.1.0
-TURNS = 5
+TURNS = 20  # with fewer, a shared machine can move a ratio by a tenth
 # Changes to the preset "awkward". They are of a lesson's size, and none is a preset.
 SHAPES = {
     "worker_combine": {"batch": 90, "experts": 6, "hidden": 5000, "need_schedule": True},

@@ -14,7 +14,7 @@ def progress_bar(
     total: int | None = None,
     shown: bool | None = None,
 ) -> Any:
-    from tqdm import tqdm  # here, since it is a tenth of the time to import ascendviz
+    from tqdm import tqdm  # here, since it is slow to load
 
     shown = os.environ.get(QUIET) != "1" if shown is None else shown
     return tqdm(
