@@ -60,5 +60,5 @@ $(READY): pyproject.toml constraints.txt
 
 .venv-bench/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install -q -c constraints.txt -e . pytest torch==2.13.0 triton==3.6.0
+	.venv-bench/bin/python -m pip install -q -c constraints.txt -e . playwright pytest torch==2.13.0 triton==3.6.0
 	touch $@

@@ -1,8 +1,8 @@
 """The stepper's page and steps, in Chromium, and a sweep of lesson 13's kernel."""
 
-import linecache
 import os
 import shutil
+import sys
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from measure import table
+from measure import DOCS, table
 from playwright.sync_api import sync_playwright
 from tiled_add import TILE, add
 
@@ -19,7 +19,9 @@ import ascendviz as av
 from ascendviz.ops import online_max_sum
 from ascendviz.workbook import lessons
 
-LESSONS = "01_ai_core", "07_vector_unit", "08_cube"
+sys.path.append(str(DOCS.parent / "tests"))
+from lesson_cells import execute
+
 STEPS_TIMED = 60
 STEP = """async root => {
     root.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
@@ -30,12 +32,10 @@ STEP = """async root => {
 def run_up_to(lesson, text):
     """Run a lesson as far as its last cell that has `text`. Returns its variables."""
     cells = [c.source for c in lessons.read(lessons.find(lesson)).cells if c.cell_type == "code"]
-    last, names = max(n for n, source in enumerate(cells) if text in source), {}
+    last, names = max((n for n, source in enumerate(cells) if text in source), default=-1), {}
     with redirect_stdout(StringIO()):
         for number, source in enumerate(cells[: last + 1]):
-            file = f"<{lesson} {number}>"
-            linecache.cache[file] = (0, None, source.splitlines(True), file)
-            exec(compile(source, file, "exec"), names)
+            execute(source, f"<{lesson} {number}>", names)
     return names
 
 
@@ -46,7 +46,7 @@ def steppers():
         made.append(make(*arguments, **options))
         return made[-1]
 
-    for lesson in LESSONS:
+    for lesson in lessons.shipped():
         with patch.object(av.views, "stepper", record):
             run_up_to(lesson, ".stepper(")
         while made:
