@@ -63,12 +63,17 @@ def number_footprints(accesses: Array) -> tuple[Array, Array]:
     return order, is_first
 
 
+def addresses_and_sizes(regions: list[Region], numbers: Array) -> tuple[Array, Array]:
+    """For each of some regions' numbers, where that region starts and how many bytes it has."""
+    addresses = np.array([region.address for region in regions], np.int64)
+    sizes = np.array([region.size for region in regions], np.int64)
+    return addresses[numbers], sizes[numbers]
+
+
 def addressed_rows(accesses: Array, regions: list[Region]) -> tuple[Array, Array, Array]:
     """(access, start, end) for every row, as addresses, cut to the array's bounds."""
     owner, start, end = rows_of(accesses)
-    number = accesses["region"][owner]
-    base = np.array([region.address for region in regions], np.int64)[number]
-    size = np.array([region.size for region in regions], np.int64)[number]
+    base, size = addresses_and_sizes(regions, accesses["region"][owner])
     start, end = base + np.clip(start, 0, size), base + np.clip(end, 0, size)
     inside = start < end
     return owner[inside], start[inside], end[inside]

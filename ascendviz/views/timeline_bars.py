@@ -148,10 +148,8 @@ class Bars:
         self.axes.imshow(pixels, extent=extent, aspect="auto", interpolation="none")
         self.axes.set(**limits)  # which imshow has changed
         self._key_pipes()
-        note, bottom = (
-            f"{len(work):,} instructions: more colour is busier",
-            self.picture.get_figheight(),
-        )
+        note = f"{len(work):,} instructions: more colour is busier"
+        bottom = self.picture.get_figheight()
         self.picture.write(style.WIDTH - 0.2, bottom - 0.2, note, ha="right", color=GREY)
 
     def _busy_shares(self, work: Array) -> Array:

@@ -9,6 +9,7 @@ takes over on a core that touches the same bytes through very many different foo
 
 from collections import defaultdict
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class PatchHistory:
 
     def written_above(self, limit: int) -> Patch | None:
         """A patch that has been written, and reaches past byte `limit`."""
-        above = (patch for patch in self.writer if patch.end > limit)
+        above = (patch for patch in chain(self.written, self.settled) if patch.end > limit)
         return max(above, key=self.writer.__getitem__, default=None)
 
     def unwritten(self, patch: Patch, part: Footprint, since: int) -> Array | None:

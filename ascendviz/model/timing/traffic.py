@@ -7,7 +7,7 @@ import numpy as np
 
 from ascendviz._support.types import Array
 from ascendviz.chip import BLOCK_BYTES, LIMITS, Chip
-from ascendviz.model.pieces import BATCH_PIECES, Cells, number_footprints
+from ascendviz.model.pieces import BATCH_PIECES, Cells, addresses_and_sizes, number_footprints
 from ascendviz.model.record import NONE, Mode, S
 from ascendviz.model.region import Region
 
@@ -75,8 +75,7 @@ def _is_alone(accesses: Array, regions: list[Region]) -> Array:
     """
     rows, length, pitch, offset = (accesses[name] for name in ("rows", "length", "pitch", "offset"))
     reach = offset + (rows - 1) * pitch + length
-    base = np.array([region.address for region in regions], np.int64)[accesses["region"]]
-    size = np.array([region.size for region in regions], np.int64)[accesses["region"]]
+    base, size = addresses_and_sizes(regions, accesses["region"])
     is_alone: Array = (offset >= 0) & (reach <= size)
     is_alone &= (rows == 1) | (pitch >= length)
 

@@ -78,11 +78,11 @@ class Padder:
     def load(self, task: Task, buffer: asc.LocalTensor) -> None:
         """Gm2Ub: one burst for each row, and zeros up to the end of its last block."""
         source = tensor_at(self.sources.get_value(task.matrix), asc.float16)
-        slot_width, width = self.plan.slot[1], task.columns.size
-        gap_in_gm = (slot_width - width) * ITEMSIZE  # bytes
+        gm_pitch, width = self.plan.leading_dimension, task.columns.size
+        gap_in_gm = (gm_pitch - width) * ITEMSIZE  # bytes
         bursts = asc.DataCopyExtParams(task.rows.size, width * ITEMSIZE, gap_in_gm)
         zeros = asc.DataCopyPadExtParams(asc.float16, is_pad=True, right_padding=task.pitch - width)
-        first = task.rows.start * slot_width + task.columns.start
+        first = task.rows.start * gm_pitch + task.columns.start
         asc.data_copy_pad(buffer, source[first:], bursts, zeros)
 
     def store(self, task: Task, buffer: asc.LocalTensor) -> None:
